@@ -1,0 +1,56 @@
+"""Forecast and fill nonlinear time series with gaps, with error bars that hold.
+
+Names import on first use, so that reading a file or asking for help starts no JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tsmissing import simulate as simulate
+    from tsmissing.api.fit import Fit as Fit
+    from tsmissing.api.fit import fit as fit
+    from tsmissing.api.model import Model as Model
+    from tsmissing.api.prediction import Prediction as Prediction
+    from tsmissing.data.files import co2 as co2
+    from tsmissing.errors import ConvergenceWarning as ConvergenceWarning
+    from tsmissing.errors import InputError as InputError
+    from tsmissing.inference.bayes import Bayes as Bayes
+    from tsmissing.model.dynamics import Known as Known
+    from tsmissing.model.dynamics import Linear as Linear
+    from tsmissing.model.dynamics import Net as Net
+    from tsmissing.model.measurement import Exact as Exact
+    from tsmissing.model.measurement import Noisy as Noisy
+    from tsmissing.model.noise import Gaussian as Gaussian
+    from tsmissing.model.noise import StudentT as StudentT
+
+_HOMES = {
+    "fit": "api.fit",
+    "Fit": "api.fit",
+    "Model": "api.model",
+    "Prediction": "api.prediction",
+    "Net": "model.dynamics",
+    "Linear": "model.dynamics",
+    "Known": "model.dynamics",
+    "Gaussian": "model.noise",
+    "StudentT": "model.noise",
+    "Exact": "model.measurement",
+    "Noisy": "model.measurement",
+    "Bayes": "inference.bayes",
+    "InputError": "errors",
+    "ConvergenceWarning": "errors",
+    "co2": "data.files",
+    "simulate": "simulate",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tsmissing' has no attribute {name!r}")
+    module = import_module(f"tsmissing.{_HOMES[name]}")
+    return module if name == _HOMES[name] else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from tsmissing.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""What users hold: `fit`, `Model`, `Fit` and `Prediction`."""

@@ -1,0 +1,205 @@
+"""Joint draws over a stretch of time, and their summaries."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tsmissing.data.table import Table
+from tsmissing.errors import InputError, require_whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_COVARIANCE_ROWS = 20_000
+REDUCTIONS = {"sum": np.sum, "mean": np.mean, "min": np.min, "max": np.max}
+
+
+class Prediction:
+    """Draws of a series over `index`. Summaries are labelled like the series that was fitted.
+
+    Only the drawn values are stored, so readings stay exact and cost nothing. `notices` lists
+    what to keep in mind.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        drawn: np.ndarray,
+        samples: np.ndarray,
+        means: np.ndarray | None,
+        notices: tuple[str, ...],
+        context: Table | None = None,
+    ) -> None:
+        """`samples` is (draws, cells marked in `drawn`). `context` is plotted before them."""
+        self._table, self._drawn, self._samples, self._context = table, drawn, samples, context
+        self._means = self._origin + self._deviations.mean(0) if means is None else means
+        self.notices = notices
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return self._table.index
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """(draws, time) or (draws, time, variables). Each is one joint path."""
+        draws = self._spread(self._samples)
+        return draws[..., 0] if self._table.is_flat else draws
+
+    @property
+    def mean(self) -> Any:
+        return self._label(self._spread(self._means))
+
+    @property
+    def median(self) -> Any:
+        return self.quantile(0.5)
+
+    @property
+    def std(self) -> Any:
+        std = self._deviations.std(0, ddof=int(len(self._samples) > 1))
+        return self._label(self._spread(std, 0.0))
+
+    def quantile(self, q: float | Sequence[float]) -> Any:
+        """Several `q` give a column for each, or a first axis if the series was a bare array."""
+        levels = np.asarray(q, float)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise InputError(f"q must lie between 0 and 1, not {q!r}.")
+        values = self._spread(np.quantile(self._samples, levels, axis=0))
+        if not levels.ndim:
+            return self._label(values)
+        each = [self._label(v) for v in values]
+        return pd.concat(each, axis=1, keys=levels) if self._table.is_labelled else np.stack(each)
+
+    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
+        """The lower and upper ends of the central interval of probability `level`."""
+        if not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+
+    def cov(self) -> Any:
+        """The covariance between times, or between (time, variable) pairs."""
+        size = require_whole("The covariance's side", self._drawn.size, 1, MOST_COVARIANCE_ROWS)
+        centred = self._deviations - self._deviations.mean(0)
+        matrix, cells = np.zeros((size, size)), self._drawn.ravel()
+        matrix[np.ix_(cells, cells)] = centred.T @ centred / max(len(centred) - 1, 1)
+        if not self._table.is_labelled:
+            return matrix
+        pairs = pd.MultiIndex.from_product([self.index, self._table.names])
+        labels = self.index if self._table.is_flat else pairs
+        return pd.DataFrame(matrix, labels, labels)
+
+    def exceedance(self, threshold: float) -> Any:
+        """The probability at each time of a value above `threshold`."""
+        readings = (self._table.values > threshold).astype(float)
+        return self._label(self._spread((self._samples > threshold).mean(0), readings))
+
+    def aggregate(self, freq: str | int, how: str = "sum") -> "Aggregate":
+        """The "sum", "mean", "min" or "max" of each path over periods.
+
+        `freq` is a pandas frequency such as "YS", or a number of steps.
+        """
+        if how not in REDUCTIONS:
+            raise InputError(f"how must be one of {list(REDUCTIONS)}, not {how!r}.")
+        labels, edges, incomplete = self._table.periods(freq)
+        reduce, parts = REDUCTIONS[how], np.append(0, np.cumsum(self._drawn.sum(1)))
+        samples, means = [], []
+        for a, b in pairwise(edges):
+            cells = slice(parts[a], parts[b])
+            paths = self._spread(self._samples[:, cells], rows=slice(a, b))
+            samples.append(reduce(paths, 1))
+            means.append(reduce(self._spread(self._means[cells], rows=slice(a, b)), 0))
+        drawn = np.logical_or.reduceat(self._drawn, edges[:-1])
+        stacked, mean = np.stack(samples, 1), np.stack(means)
+        notices = self.notices + tuple(
+            f"The period {label} is incomplete: its {how} covers only the steps predicted."
+            for label in labels[incomplete]
+        )
+        table = self._table.holding(np.where(drawn, np.nan, mean), 0)
+        linear = mean[drawn] if how in ("sum", "mean") else None
+        result = Aggregate(table, drawn, stacked[:, drawn], linear, notices)
+        result.index, result.incomplete = labels, pd.Series(incomplete, labels, name="incomplete")
+        return result
+
+    def score(self, truth: Any, level: float = 0.9) -> dict[str, float]:
+        """CRPS, RMSE and the interval's coverage, over the drawn values that `truth` holds."""
+        values = self._truth(truth)[self._drawn]
+        if not (scored := ~np.isnan(values)).any():
+            raise InputError("truth has no value at any predicted time. Check its index.")
+        errors = np.sort(self._samples[:, scored] - values[scored], axis=0)
+        levels = (np.arange(len(errors))[:, None] + 0.5) / len(errors)
+        lower, upper = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        return {
+            "crps": float(2 * np.mean(errors * ((errors > 0) - levels))),
+            "rmse": float(np.sqrt(np.mean((self._means - values)[scored] ** 2))),
+            "coverage": float(np.mean((lower <= 0) & (upper >= 0))),
+        }
+
+    def to_frame(self, level: float = 0.9) -> pd.DataFrame:
+        """A row for each time and variable: mean, median, std, and the interval's ends."""
+        lower, upper = self.interval(level)
+        columns = dict(mean=self.mean, median=self.median, std=self.std, lower=lower, upper=upper)
+        names = ["value" if name is None else name for name in self._table.names]
+        frame = pd.DataFrame(
+            {"variable": names * len(self.index)} | {k: np.ravel(v) for k, v in columns.items()},
+            self.index.repeat(len(names)).rename("time"),
+        )
+        if self._context is None:
+            frame["filled"] = (~self._table.observed).ravel().astype(int)
+        return frame.drop(columns="variable") if self._table.is_flat else frame
+
+    def plot(self, level: float = 0.9, ax: "Axes | None" = None) -> Any:
+        """Draw readings, mean and intervals. Returns the axes, one for each variable."""
+        from tsmissing.api.plots import draw  # Matplotlib is slow to import
+
+        return draw(self, self._table, self._context, level, ax)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} of {len(self._samples):,} draws\n{self.to_frame()}"
+
+    @property
+    def _origin(self) -> np.ndarray:
+        return self._samples[0]
+
+    @property
+    def _deviations(self) -> np.ndarray:
+        """Moments taken about one draw stay exact for a constant and precise at a high level."""
+        return self._samples - self._origin
+
+    def _truth(self, truth: Any) -> np.ndarray:
+        table = self._table.align(truth, "truth", self._table.start)
+        if not isinstance(truth, pd.Series | pd.DataFrame) and len(truth) != len(self.index):
+            raise InputError(
+                f"truth has {len(truth)} rows for {len(self.index)} predicted times. Pass one "
+                "row for each, or a labelled series."
+            )
+        return table.rows(self._table.start, self._table.stop).values
+
+    def _spread(self, cells: np.ndarray, rest: Any = None, rows: slice = slice(None)) -> np.ndarray:
+        """(..., drawn cells) to (..., time, variables), with the readings or `rest` elsewhere."""
+        drawn = self._drawn[rows]
+        values = np.empty((*cells.shape[:-1], *drawn.shape))
+        values[...] = self._table.values[rows] if rest is None else rest
+        values[..., drawn] = cells
+        return values
+
+    def _label(self, values: np.ndarray) -> Any:
+        return self._table.label(values, self.index)
+
+
+class Aggregate(Prediction):
+    """A prediction over periods. `incomplete` marks those that it covers only in part."""
+
+    incomplete: pd.Series
+
+    def to_frame(self, level: float = 0.9) -> pd.DataFrame:
+        marks = self.incomplete.to_numpy().repeat(len(self._table.names))
+        return super().to_frame(level).assign(incomplete=marks)
+
+    def _truth(self, truth: Any) -> np.ndarray:
+        if isinstance(truth, pd.Series | pd.DataFrame):
+            truth = truth.reindex(self.index).reset_index(drop=True)
+            truth = truth[self._table.names] if truth.ndim == 2 else truth
+        return super()._truth(np.asarray(truth))

@@ -1,0 +1,136 @@
+"""A settled model tied to its training series: the bridge from the user's units to the kernels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import checkify
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tsmissing.api.model import Model, lags_of, periods_of
+from tsmissing.data.table import Table
+from tsmissing.data.units import Units
+from tsmissing.errors import InputError
+from tsmissing.inference.starts import interpolated
+from tsmissing.model.calendar import Calendar, Trend
+from tsmissing.model.dynamics import Known
+from tsmissing.model.structure import Data, Structure
+from tsmissing.numerics.runtime import bucket, computing, default_precision, pad
+
+START_WIDTH = 2.0
+FEWEST_FOR_A_CONSTANT = 3
+
+
+@dataclass(frozen=True)
+class Problem:
+    structure: Structure
+    calendar: Calendar
+    units: Units
+    start: tuple[np.ndarray, np.ndarray, np.ndarray]  # the last three fields of `Data`
+    constant: np.ndarray  # variables that are taken to be constant
+
+    @classmethod
+    def of(cls, model: Model, table: Table) -> "Problem":
+        settled: Any = model
+        lags, periods, known = lags_of(model), periods_of(model), isinstance(model.dynamics, Known)
+        if lags[-1] >= len(table.values) and lags[-1] > 1:
+            raise InputError(
+                f"The longest lag, {lags[-1]}, needs more than the series' {len(table.values)} "
+                "steps. Use shorter lags or a longer series."
+            )
+        trend = Trend.spanning(len(table.values), periods) if model.trend else None
+        calendar = Calendar(periods, trend, constant=not known)
+        parts = settled.dynamics, settled.noise, settled.measurement
+        structure = Structure(lags, len(table.names), *parts, calendar.groups)
+        units = Units.of(table, detrend=bool(trend) and not known)
+        constant = (
+            (np.nanmax(table.values, 0) == np.nanmin(table.values, 0))
+            & (table.observed.sum(0) >= FEWEST_FOR_A_CONSTANT)
+            & (not known and settled.noise.scale is None and settled.measurement.exact)
+        )
+        problem = cls(structure, calendar, units, _start(model, table, units), constant)
+        if isinstance(model.dynamics, Known):
+            _try_known(model.dynamics, problem, table)
+        return problem
+
+    def with_trend(self, trend: Trend) -> "Problem":
+        calendar = replace(self.calendar, trend=trend)
+        structure = replace(self.structure, calendar_groups=calendar.groups)
+        return replace(self, calendar=calendar, structure=structure)
+
+    def informative(self, table: Table) -> Table:
+        """Without trailing gaps, which are cheaper to simulate forward, and no shorter than a past."""
+        last = table.times[table.observed.any(1)][-1]
+        return table.rows(min(table.start, last + 1 - self.structure.order), last + 1)
+
+    def recent(self, table: Table) -> Table:
+        """What the future depends on: back to the last max(lags) exact readings in a row."""
+        if self.calendar.trend or not self.structure.measurement.exact:
+            return table
+        windows = sliding_window_view(table.observed.all(1), self.structure.order)
+        return table.rows(table.start + np.flatnonzero(windows.all(1)).max(initial=0), table.stop)
+
+    def data(self, table: Table) -> Data:
+        length = bucket(len(table.values))
+        readings = np.nan_to_num(self.units.standardise(table.values, table.times))
+        return Data(
+            pad(readings, length),
+            pad(table.observed, length),
+            np.int32(len(readings)),
+            pad(self.calendar.features(table.times), length, axis=1),
+            self.units.centre,
+            self.units.unit,
+            *self.start,
+        )
+
+    def restore(self, values: np.ndarray, times: np.ndarray, variables: np.ndarray) -> np.ndarray:
+        return self.units.restore(np.where(self.constant[variables], 0, values), times, variables)
+
+
+def _start(model: Model, table: Table, units: Units) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    zeros = np.zeros(len(table.names))
+    if model.start is not None:
+        return (model.start[0] - units.centre) / units.unit, model.start[1] / units.unit, zeros
+    # With one imagined pair of unrelated readings, so that few pairs claim little.
+    steps = np.diff(units.standardise(table.values, table.times), axis=0)
+    correlation = 1 - (np.nansum(steps**2, 0) / 2 + 1) / (np.isfinite(steps).sum(0) + 1)
+    return zeros, zeros + START_WIDTH, np.clip(correlation, 0, 0.999)
+
+
+def _try_known(known: Known, problem: Problem, table: Table) -> None:
+    """Call the user's function on the data, so that its faults show before any long work."""
+    lags, states = np.array(problem.structure.lags), problem.structure.states
+    table = table.rows(table.start, max(table.stop, table.start + lags[-1] + 1))
+    filled = interpolated(problem.data(table))[: len(table.values)]
+    filled = np.where(
+        table.observed, table.values, problem.units.centre + problem.units.unit * filled
+    )
+    times = np.linspace(lags[-1], len(filled) - 1, 1024).astype(int)
+    shape = (len(lags),) if states == 1 else (len(lags), states)
+    with computing(default_precision()):
+        checked = checkify.checkify(known.call, checkify.index_checks)
+        try:
+            error, values = jax.jit(jax.vmap(checked))(filled[times[:, None] - lags])
+        except Exception as cause:
+            raise InputError(
+                f"Known's function failed on a past of shape {shape}. It must take (past, params, "
+                f"inputs), use jax.numpy and read no more than the model's lags: {cause}"
+            ) from cause
+        if error.get():
+            raise InputError(
+                f"Known's function reads past the end of past, whose shape is {shape}. past[0] "
+                "is the newest lag; add lags, or correct the index."
+            )
+        values = np.asarray(values)
+    if values.shape[1:] not in ((states,), shape[1:]):
+        raise InputError(
+            f"Known's function returned shape {values.shape[1:]}. It must return the next state, "
+            f"of shape {shape[1:]}."
+        )
+    if not (finite := np.isfinite(values).reshape(len(times), -1).all(1)).all():
+        t = times[~finite][0]
+        raise InputError(
+            f"Known's function returned NaN or infinity at {table.index[t]}, for past = "
+            f"{filled[t - lags].reshape(shape)}. Make it finite wherever the series may go."
+        )

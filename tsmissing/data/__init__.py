@@ -1,0 +1,1 @@
+"""Tables, files, time grids and units. Nothing below this layer knows pandas."""

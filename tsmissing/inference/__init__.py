@@ -1,0 +1,1 @@
+"""Weights given states, and the chains that alternate between the two."""

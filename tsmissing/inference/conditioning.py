@@ -1,0 +1,117 @@
+"""States of a new history, for parameters drawn from the training posterior and left unchanged.
+
+Each parameter draw gets a pair of chains, whose agreement shows whether the states have mixed.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax, random
+
+from tsmissing.inference.posterior import unknown_cells
+from tsmissing.inference.starts import starting_path
+from tsmissing.inference.weights import update_trend
+from tsmissing.latent.schedule import Schedule, plan
+from tsmissing.latent.update import update_states
+from tsmissing.model.joint import Joint
+from tsmissing.model.structure import Data, Params, Structure
+from tsmissing.numerics.runtime import Precision, call, concatenate, in_threads, seeded, select
+
+PAIRS = 64
+GROUP = 32  # chains in one vmap
+BURST = 4
+LONGEST_THINNING = 32
+PAIR_RHAT_LIMIT = 1.2  # on chains of 8 draws: each must be worth about two independent ones
+
+
+class Conditioned(NamedTuple):
+    params: Params  # over draws
+    states: np.ndarray  # (draws, unknown cells)
+    converged: bool
+
+
+def condition(
+    structure: Structure,
+    data: Data,
+    params: Params,
+    anchors: np.ndarray,
+    draws: int,
+    seed: int,
+    precision: Precision,
+) -> Conditioned:
+    """Draw the unknown states, and a trend's weights, given a stack of `params`."""
+    unknown = unknown_cells(structure, data)
+    schedule = plan(structure, unknown, data.length)
+    rng = np.random.default_rng(seed)
+    chosen = np.linspace(0, len(params.tail) - 1, PAIRS).astype(int).repeat(2)
+    starts = np.stack([starting_path(rng, structure, data) for _ in chosen])
+    everything = select(params, chosen), starts
+    groups = [select(everything, np.s_[i : i + GROUP]) for i in range(0, len(chosen), GROUP)]
+    turn = 0
+
+    def advance(index: int, thin: int) -> tuple[Params, np.ndarray]:
+        shared = data, schedule, anchors, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
+        params, paths = call(_burst, structure, *shared, *groups[index], precision=precision)
+        groups[index] = select((params, paths), np.s_[:, -1])
+        return params, paths[:, :, unknown]
+
+    def run(bursts: int, thin: int) -> tuple[Params, np.ndarray]:
+        nonlocal turn
+        kept = []
+        for _ in range(bursts):
+            work = partial(advance, thin=thin)
+            kept.append(concatenate(in_threads(work, range(len(groups)), precision)))
+            turn += BURST * thin
+        return concatenate(kept, axis=1)
+
+    bursts, thin = max(2, -(-draws // (BURST * len(chosen)))), 1
+    run(2, 1)
+    while True:
+        kept = run(bursts, thin)
+        converged = _pairs_agree(kept[1])
+        if converged or thin == LONGEST_THINNING:
+            break
+        thin *= 2
+    index = np.arange(draws)
+    return Conditioned(*select(kept, (index % len(chosen), -1 - index // len(chosen))), converged)
+
+
+@partial(jax.jit, static_argnums=0)
+def _burst(
+    structure: Structure,
+    data: Data,
+    schedule: Schedule,
+    anchors: Array,
+    key: Array,
+    turn: Array,
+    thin: Array,
+    params: Params,
+    paths: Array,
+) -> tuple[Params, Array]:
+    def run(key: Array, params: Params, path: Array) -> tuple[Params, Array]:
+        def sweep(turn: Array, state: tuple[Params, Array]) -> tuple[Params, Array]:
+            states_key, trend_key = random.split(random.fold_in(key, turn))
+            joint = Joint.of(structure, data, state[0])
+            path, variance = update_states(states_key, joint, schedule, anchors, turn, state[1])
+            return update_trend(trend_key, joint, path, variance), path
+
+        def keep(state: tuple[Params, Array], first: Array) -> tuple:
+            return (lax.fori_loop(first, first + thin, sweep, state),) * 2
+
+        return lax.scan(keep, (params, path), turn + thin * jnp.arange(BURST, dtype=turn.dtype))[1]
+
+    return jax.vmap(run)(random.split(key, len(paths)), params, paths)
+
+
+def _pairs_agree(states: np.ndarray) -> bool:
+    """R-hat for many short chains: spread across a pair against spread along a chain."""
+    if not states.size:
+        return True
+    within = states.var(1, ddof=1).mean(0)
+    between = np.mean(np.diff(states.mean(1), axis=0)[::2] ** 2, 0) / 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rhat = np.sqrt(1 - 1 / states.shape[1] + between / within)
+    return bool(np.mean(rhat < PAIR_RHAT_LIMIT) >= 0.99)

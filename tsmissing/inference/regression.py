@@ -1,0 +1,72 @@
+"""Gaussian linear regression, with its weights integrated out or drawn exactly.
+
+Priors enter as pseudo-observations and everything is a projection, so no large sums cancel.
+Fixed features are factored once; the hidden units, which HMC moves, cost little each time.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from tsmissing.numerics.linalg import orthonormalise, with_ridge
+
+
+class Regression(NamedTuple):
+    """One output. Columns are the steps, then one for each fixed feature and each hidden unit."""
+
+    weight: Array  # (columns,): one over each step's noise scale, zero elsewhere
+    basis: Array  # (features, columns)
+    whitener: Array  # (features, features)
+    explained: Array  # (features,): the target's coordinates in `basis`
+    residual: Array  # (columns,)
+    unit_prior: Array  # (units, columns)
+
+
+def prepare(
+    features: Array, precision: Array, unit_precision: Array, target: Array, weight: Array
+) -> Regression:
+    units, extra = len(unit_precision), len(precision) + len(unit_precision)
+    basis, whitener = orthonormalise(with_ridge(features * weight, precision))
+    basis = jnp.pad(basis, ((0, 0), (0, units)))
+    target = jnp.pad(target * weight, (0, extra))
+    explained = basis @ target
+    unit_prior = with_ridge(jnp.zeros((units, len(target) - units)), unit_precision)
+    residual = target - explained @ basis
+    return Regression(jnp.pad(weight, (0, extra)), basis, whitener, explained, residual, unit_prior)
+
+
+def _add_units(regression: Regression, units: Array) -> tuple[Array, Array, Array]:
+    """The units' overlap with the fixed features, and a factoring of the rest of them."""
+    units = units * regression.weight
+    overlap = units @ regression.basis.T
+    return overlap, *orthonormalise(units + regression.unit_prior - overlap @ regression.basis)
+
+
+@jax.custom_vjp
+def misfit(regression: Regression, units: Array) -> Array:
+    """-log p(target | units) up to a constant, for activations of shape (units, columns)."""
+    return _misfit_and_gradient(regression, units)[0]
+
+
+def _misfit_and_gradient(regression: Regression, units: Array) -> tuple[Array, Array]:
+    _, basis, whitener = _add_units(regression, units)
+    explained = basis @ regression.residual
+    residual = regression.residual - explained @ basis
+    value = residual @ residual / 2 - jnp.log(jnp.diag(whitener)).sum()
+    return value, whitener.T @ (basis - explained[:, None] * residual) * regression.weight
+
+
+# The closed form is several times cheaper than differentiating through the factorisation.
+misfit.defvjp(_misfit_and_gradient, lambda gradient, cotangent: (None, cotangent * gradient))
+
+
+def draw_weights(regression: Regression, units: Array, normal: Array) -> tuple[Array, Array]:
+    """The weights of the fixed features and of the units, from one standard normal for each."""
+    explained, output = regression.explained, normal[: len(units)]
+    if len(units):
+        overlap, basis, whitener = _add_units(regression, units)
+        output = (basis @ regression.residual + output) @ whitener
+        explained -= output @ overlap
+    return (explained + normal[len(units) :]) @ regression.whitener, output

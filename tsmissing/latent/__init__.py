@@ -1,0 +1,1 @@
+"""States given weights: single-site Gibbs, particle blocks, simulation."""

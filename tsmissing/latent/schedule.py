@@ -1,0 +1,127 @@
+"""Which unknown values are redrawn side by side. Planned on the host, from the gaps alone.
+
+A cell is one component of one step, numbered `time * states + state`. Arrays are padded to sizes
+that depend only on the length bucket, and carry their true counts, so the work follows the number
+of gaps while any pattern of gaps shares one compilation.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsmissing.model.structure import Structure
+from tsmissing.numerics.runtime import on_cpu, pad, stack
+
+LAYOUTS = 12
+SHORT_BLOCK = 12
+
+
+class Sites(NamedTuple):
+    """Batches of cells that share no factor. An index past the last cell is padding."""
+
+    cells: Any  # (batches, width)
+    count: Any
+
+
+class Layout(NamedTuple):
+    """Blocks of free cells, each followed by the fixed cells whose transitions read it.
+
+    Blocks share no factor. They are dealt to lanes, which walk through `cells` in lockstep.
+    """
+
+    cells: Any  # (cells,): those that some block visits, in order
+    lane_start: Any  # (lanes,): positions in `cells`
+    lane_length: Any  # (lanes,)
+    free: Any  # (cells,), like the next two indexed by cell
+    opens: Any
+    closes: Any
+
+
+class Schedule(NamedTuple):
+    sites: Sites
+    layouts: Layout  # stacked; sweeps take them in turn
+
+
+def plan(structure: Structure, unknown: np.ndarray, length: int) -> Schedule:
+    """Schedule the cells marked in `unknown`, of padded shape (time, states)."""
+    lanes = max(unknown.size // 24, 1)
+    lanes = min(lanes, 16) if on_cpu() else lanes
+    steps = unknown.any(1)
+    layouts = [
+        _layout(unknown & chosen[:, None], structure.order, length, lanes)
+        for chosen in _blocks(steps, structure.order)
+    ]
+    return Schedule(_sites(unknown, structure.taps, 2 * lanes), stack(layouts))
+
+
+def _sites(unknown: np.ndarray, taps: tuple[int, ...], width: int) -> Sites:
+    """Colour the steps by time modulo a number that divides no distance within a factor."""
+    reach = np.array([0, *taps])
+    distances = np.setdiff1d(np.abs(reach[:, None] - reach), 0)
+    modulus = next(m for m in itertools.count(2) if (distances % m).all())
+    cells, colours = np.flatnonzero(unknown), modulus * unknown.shape[1]
+    members = [cells[cells % colours == colour] for colour in range(colours)]
+    padded = [pad(m, -(-len(m) // width) * width, fill=unknown.size) for m in members]
+    batches = np.concatenate(padded).reshape(-1, width).astype(np.int32)
+    room = unknown.size // width + colours
+    return Sites(pad(batches, room, fill=unknown.size), np.int32(len(batches)))
+
+
+def _blocks(steps: np.ndarray, order: int) -> list[np.ndarray]:
+    """The steps that each layout frees: mostly short blocks, and a few that span whole gaps.
+
+    Short blocks are cheap and nearly always move; only a long one can move a long gap as a whole.
+    """
+    times = np.flatnonzero(steps)
+    cluster, first, last = _clusters(times, order)
+    position, span = times - first[cluster], (last - first + 1)[cluster]
+    short = max(SHORT_BLOCK, 2 * order)
+    longest = max(short, 2 * _longest_run(times))
+    sizes = [short, longest, short, int(np.sqrt(short * longest))]
+    chosen = np.zeros((LAYOUTS, len(steps)), bool)
+    for index in range(LAYOUTS):
+        size = sizes[index % len(sizes)]
+        shift = (size + order) * (5 * index % LAYOUTS) // LAYOUTS
+        chosen[index, times] = (span <= size) | ((position + shift) % (size + order) < size)
+    return list(chosen)
+
+
+def _clusters(times: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Group times that no `order` fixed steps separate: each one's group, and the groups' ends."""
+    opens = np.diff(times, prepend=-np.inf) > order
+    return np.cumsum(opens) - 1, times[opens], times[np.roll(opens, -1)]
+
+
+def _longest_run(times: np.ndarray) -> int:
+    _, first, last = _clusters(times, 1)
+    return int(np.max(last - first + 1, initial=0))
+
+
+def _layout(free: np.ndarray, order: int, length: int, lanes: int) -> Layout:
+    states = free.shape[1]
+    _, first, last = _clusters(np.flatnonzero(free.any(1)), order)
+    begin, end = first * states, np.minimum(last + order + 1, length) * states
+    edges = np.append(0, np.cumsum(end - begin))
+    cells = np.arange(edges[-1]) + np.repeat(begin - edges[:-1], end - begin)
+    cuts = _deal(edges, lanes)
+    return Layout(
+        cells=pad(cells, free.size).astype(np.int32),
+        lane_start=cuts[:-1].astype(np.int32),
+        lane_length=np.diff(cuts).astype(np.int32),
+        free=free.ravel(),
+        opens=np.isin(np.arange(free.size), begin),
+        closes=np.isin(np.arange(free.size), end - 1),
+    )
+
+
+def _deal(edges: np.ndarray, lanes: int) -> np.ndarray:
+    """Cut at block edges so that the longest lane, which sets the cost, is about shortest."""
+    capacity = max(int(np.max(np.diff(edges), initial=0)), edges[-1] // lanes)
+    while True:
+        cuts = [0]
+        for _ in range(lanes):
+            cuts.append(edges[np.searchsorted(edges, cuts[-1] + capacity, "right") - 1])
+        if cuts[-1] == edges[-1]:
+            return np.array(cuts)
+        capacity += 1 + capacity // 32

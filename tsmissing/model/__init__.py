@@ -1,0 +1,1 @@
+"""The model: dynamics, noise, measurement, and their one joint density."""
