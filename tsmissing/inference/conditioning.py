@@ -18,6 +18,7 @@ from tsmissing.latent.schedule import Schedule, plan
 from tsmissing.latent.update import update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
+from tsmissing.numerics.draws import as_key
 from tsmissing.numerics.runtime import Precision, call, concatenate, in_threads, seeded, select
 
 PAIRS = 64
@@ -103,7 +104,7 @@ def _burst(
 
         return lax.scan(keep, (params, path), turn + thin * jnp.arange(BURST, dtype=turn.dtype))[1]
 
-    return jax.vmap(run)(random.split(key, len(paths)), params, paths)
+    return jax.vmap(run)(random.split(as_key(key), len(paths)), params, paths)
 
 
 def _pairs_agree(states: np.ndarray) -> bool:

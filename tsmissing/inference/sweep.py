@@ -12,6 +12,7 @@ from tsmissing.latent.schedule import Schedule
 from tsmissing.latent.update import update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
+from tsmissing.numerics.draws import as_key
 
 TARGET_ACCEPTANCE = 0.8
 
@@ -29,7 +30,7 @@ def sweep(
     structure: Structure, data: Data, schedule: Schedule, warmup: Array, chain: Chain
 ) -> tuple[Chain, Array]:
     """Return the next state of the chain, and HMC's acceptance probability."""
-    key, states_key, weights_key, precision_key, noise_key = random.split(chain.key, 5)
+    key, states_key, weights_key, precision_key, noise_key = random.split(as_key(chain.key), 5)
     params, acceptance = chain.params, jnp.ones(())
     warming = chain.sweeps < warmup
     anchors = jnp.where(warming, anchors_from(structure, chain.path, data.length), chain.anchors)
@@ -45,4 +46,4 @@ def sweep(
     gain = jnp.where(warming, 0.02 + 0.5 * (1 - chain.sweeps / jnp.maximum(warmup, 1)) ** 3, 0)
     step_size = chain.leapfrog.step_size * jnp.exp(gain * (acceptance - TARGET_ACCEPTANCE))
     leapfrog = chain.leapfrog._replace(step_size=jnp.minimum(step_size, 10))
-    return Chain(key, chain.sweeps + 1, params, path, leapfrog, anchors), acceptance
+    return Chain(random.key_data(key), chain.sweeps + 1, params, path, leapfrog, anchors), acceptance

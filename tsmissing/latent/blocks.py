@@ -17,7 +17,7 @@ from tsmissing.model.joint import Joint
 from tsmissing.model.noise import log_normal
 from tsmissing.numerics.draws import as_normal, categorical, open_uniform, possible
 
-PARTICLES = 16
+PARTICLES = 8
 
 
 class _Swarm(NamedTuple):

@@ -10,6 +10,7 @@ from jax import Array, lax, random
 
 from tsmissing.model.joint import f
 from tsmissing.model.structure import Data, Params, Structure
+from tsmissing.numerics.draws import as_key
 
 
 @partial(jax.jit, static_argnums=0)
@@ -35,7 +36,7 @@ def roll_out(
     Returns the paths and each step's conditional mean, both (draws, horizon, states). f sees
     its inputs clipped to `limit`, so that an unstable draw cannot overflow.
     """
-    variance_key, normal_key = random.split(key)
+    variance_key, normal_key = random.split(as_key(key))
     tail = jnp.broadcast_to(params.tail[:, None], offset.shape)
     scale = params.noise_scale[:, None] * jnp.sqrt(structure.noise.variance(variance_key, tail))
     shocks = scale * random.normal(normal_key, offset.shape)

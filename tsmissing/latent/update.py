@@ -9,6 +9,8 @@ from tsmissing.latent.single_site import update_sites
 from tsmissing.model.joint import Joint
 from tsmissing.numerics.runtime import select
 
+SITES_EVERY = 4  # blocks do most of the work, and single sites cost as much
+
 
 def update_states(
     key: Array, joint: Joint, schedule: Schedule, anchors: Array, turn: Array, path: Array
@@ -19,7 +21,8 @@ def update_states(
     are drawn next, and everything that conditions on them follows.
     """
     sites_key, variance_key, blocks_key = random.split(key, 3)
-    path = update_sites(sites_key, joint, schedule.sites, path)
+    sites = schedule.sites._replace(count=schedule.sites.count * (turn % SITES_EVERY == 0))
+    path = update_sites(sites_key, joint, sites, path)
     scale = joint.scale(joint.times).T
     z = jnp.nan_to_num(joint.residuals(path) / scale)
     relative = joint.structure.noise.variance_given(variance_key, z, joint.params.tail[None])

@@ -8,6 +8,11 @@ from jax import Array, lax, random
 IMPOSSIBLE = -1e30  # a log weight of zero that can still be subtracted from itself
 
 
+def as_key(words: Array) -> Array:
+    """A key from two 32-bit words. On a CPU, Philox compiles and runs faster than the default."""
+    return random.wrap_key_data(words, impl="philox4x32")
+
+
 def possible(log_weight: Array) -> Array:
     """Give no weight to a value at which the model is undefined."""
     return jnp.where(log_weight > IMPOSSIBLE, log_weight, IMPOSSIBLE)

@@ -67,7 +67,7 @@ def pad(array: np.ndarray, length: int, axis: int = 0, fill: Any = 0) -> np.ndar
 
 
 def seeded(*words: int) -> np.ndarray:
-    """A raw JAX key for a seed and a purpose, made on the host to spare a compilation."""
+    """The words of a key for a seed and a purpose, made on the host to spare a compilation."""
     return np.random.SeedSequence(words).generate_state(2)
 
 
