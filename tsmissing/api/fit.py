@@ -209,7 +209,7 @@ class Fit:
         paths = Paths.of_training(problem, self._table, posterior, draws)
         if training or (np.array_equal(table.values, self._table.values, True) and not table.start):
             return paths
-        paths = paths.given(stretch if whole else problem.recent(stretch), posterior.anchors, seed)
+        paths = paths.given(stretch if whole else problem.recent(stretch), posterior.typical, seed)
         if not paths.converged:
             warnings.warn(report.UNSETTLED_HISTORY, ConvergenceWarning, stacklevel=3)
         return paths

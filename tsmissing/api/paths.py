@@ -36,7 +36,7 @@ class Paths:
         params, states = select(pooled((posterior.params, posterior.states)), chosen)
         return cls(problem, problem.informative(table), params, states, posterior.precision)
 
-    def given(self, history: Table, anchors: np.ndarray, seed: int) -> "Paths":
+    def given(self, history: Table, typical: np.ndarray, seed: int) -> "Paths":
         """These parameters, with states that fit `history` instead."""
         paths = replace(self, table=history)
         if trend := self.problem.calendar.trend:
@@ -44,7 +44,7 @@ class Paths:
         elif not paths.unknown.any():
             return replace(paths, states=self.states[:, :0])
         problem, draws = paths.problem, len(self.states)
-        arguments = problem.structure, problem.data(history), paths.params, anchors
+        arguments = problem.structure, problem.data(history), paths.params, typical
         return replace(paths, **condition(*arguments, draws, seed, self.precision)._asdict())
 
     @property

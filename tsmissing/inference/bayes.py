@@ -66,7 +66,7 @@ class Bayes:
                 bar.set_description("Extending")
                 kept = self._extend(chains, kept, thin, checks, bar)
                 checks = _check(structure, data, chains, kept)
-        return Posterior(*kept, chains.first.anchors, checks, chains.sweeps, precision)
+        return Posterior(*kept, chains.first.anchors.typical, checks, chains.sweeps, precision)
 
     def _extend(
         self, chains: Chains, kept: Kept, thin: int, checks: dict[str, Check], bar: tqdm

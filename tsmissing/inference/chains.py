@@ -11,11 +11,12 @@ from tsmissing.inference.posterior import unknown_cells
 from tsmissing.inference.starts import starting_params, starting_path
 from tsmissing.inference.sweep import Chain, sweep
 from tsmissing.inference.weights import Leapfrog
-from tsmissing.latent.guide import ANCHORS
 from tsmissing.latent.schedule import Schedule, plan
+from tsmissing.latent.stand_in import TYPICAL_PASTS, Anchors
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.numerics.runtime import (
     Precision,
+    computing,
     concatenate,
     in_threads,
     on_cpu,
@@ -28,7 +29,7 @@ from tsmissing.numerics.runtime import (
 Kept = tuple[Params, np.ndarray]  # parameters and unknown states, over (chains, draws)
 
 BURST_CELLS = 2**17  # sweeps times cells in a burst: a fraction of a second
-MOST_LEAPFROG_STEPS = 24
+MOST_LEAPFROG_STEPS = 32
 
 
 @partial(jax.jit, static_argnums=0)
@@ -70,6 +71,9 @@ class Chains:
         groups = [stack([chain]) for chain in chains] if on_cpu() else [stack(chains)]
         self._data, self._schedule, self._groups = on_device((data, schedule, groups), precision)
         self.sweeps = 0
+        # Compile here, once. Left to the threads, each would do it.
+        with computing(precision):
+            self._advance(np.int32(0), np.int32(0), np.arange(0), self._groups[0])
 
     def run(self, sweeps: int, thin: int | None, tick: Callable[[int], object]) -> Kept:
         """Keep every `thin`th of the next sweeps. With None, tune the sampler and keep none."""
@@ -100,11 +104,12 @@ class Chains:
 
 def _start(structure: Structure, data: Data, seed: int, index: int) -> Chain:
     rng = np.random.default_rng([seed, index])
+    path = starting_path(rng, structure, data)
     return Chain(
         key=seeded(seed, index),
         sweeps=np.int32(0),
         params=starting_params(rng, structure, data),
-        path=starting_path(rng, structure, data),
+        path=path,
         leapfrog=Leapfrog(np.float64(0.1), np.float64(MOST_LEAPFROG_STEPS)),
-        anchors=np.zeros((len(structure.lags), structure.states, ANCHORS)),
+        anchors=Anchors(np.zeros((len(structure.lags), structure.states, TYPICAL_PASTS)), path),
     )

@@ -15,6 +15,7 @@ from tsmissing.inference.posterior import unknown_cells
 from tsmissing.inference.starts import starting_path
 from tsmissing.inference.weights import update_trend
 from tsmissing.latent.schedule import Schedule, plan
+from tsmissing.latent.stand_in import Anchors
 from tsmissing.latent.update import update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
@@ -24,6 +25,7 @@ from tsmissing.numerics.runtime import Precision, call, concatenate, in_threads,
 PAIRS = 64
 GROUP = 32  # chains in one vmap
 BURST = 4
+WARMUP_BURSTS = 2
 LONGEST_THINNING = 32
 PAIR_RHAT_LIMIT = 1.2  # on chains of 8 draws: each must be worth about two independent ones
 
@@ -38,7 +40,7 @@ def condition(
     structure: Structure,
     data: Data,
     params: Params,
-    anchors: np.ndarray,
+    typical: np.ndarray,
     draws: int,
     seed: int,
     precision: Precision,
@@ -51,11 +53,14 @@ def condition(
     starts = np.stack([starting_path(rng, structure, data) for _ in chosen])
     everything = select(params, chosen), starts
     groups = [select(everything, np.s_[i : i + GROUP]) for i in range(0, len(chosen), GROUP)]
-    turn = 0
+    turn, nearby = 0, {}
 
     def advance(index: int, thin: int) -> tuple[Params, np.ndarray]:
-        shared = data, schedule, anchors, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
-        params, paths = call(_burst, structure, *shared, *groups[index], precision=precision)
+        shared = data, schedule, typical, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
+        if turn <= BURST * WARMUP_BURSTS:
+            nearby[index] = groups[index][1]
+        own = *groups[index], nearby[index]
+        params, paths = call(_burst, structure, *shared, *own, precision=precision)
         groups[index] = select((params, paths), np.s_[:, -1])
         return params, paths[:, :, unknown]
 
@@ -69,7 +74,7 @@ def condition(
         return concatenate(kept, axis=1)
 
     bursts, thin = max(2, -(-draws // (BURST * len(chosen)))), 1
-    run(2, 1)
+    run(WARMUP_BURSTS, 1)
     while True:
         kept = run(bursts, thin)
         converged = _pairs_agree(kept[1])
@@ -85,14 +90,17 @@ def _burst(
     structure: Structure,
     data: Data,
     schedule: Schedule,
-    anchors: Array,
+    typical: Array,
     key: Array,
     turn: Array,
     thin: Array,
     params: Params,
     paths: Array,
+    nearby: Array,
 ) -> tuple[Params, Array]:
-    def run(key: Array, params: Params, path: Array) -> tuple[Params, Array]:
+    def run(key: Array, params: Params, path: Array, nearby: Array) -> tuple[Params, Array]:
+        anchors = Anchors(typical, nearby)
+
         def sweep(turn: Array, state: tuple[Params, Array]) -> tuple[Params, Array]:
             states_key, trend_key = random.split(random.fold_in(key, turn))
             joint = Joint.of(structure, data, state[0])
@@ -104,7 +112,7 @@ def _burst(
 
         return lax.scan(keep, (params, path), turn + thin * jnp.arange(BURST, dtype=turn.dtype))[1]
 
-    return jax.vmap(run)(random.split(as_key(key), len(paths)), params, paths)
+    return jax.vmap(run)(random.split(as_key(key), len(paths)), params, paths, nearby)
 
 
 def _pairs_agree(states: np.ndarray) -> bool:

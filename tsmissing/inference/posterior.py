@@ -12,7 +12,7 @@ from tsmissing.numerics.runtime import Precision
 class Posterior(NamedTuple):
     params: Params  # each with leading axes (chains, draws)
     states: np.ndarray  # (chains, draws, unknown cells)
-    anchors: np.ndarray  # typical pasts, to guide particles through a new history
+    typical: np.ndarray  # pasts from the training series, to guide particles through a new history
     checks: dict[str, Check]
     sweeps: int  # for each chain, warm-up included
     precision: Precision

@@ -13,6 +13,7 @@ from jax import Array, lax, random
 
 from tsmissing.latent.guide import Guide, build_guide, layout_cells
 from tsmissing.latent.schedule import Layout
+from tsmissing.latent.stand_in import StandIn
 from tsmissing.model.joint import Joint
 from tsmissing.model.noise import log_normal
 from tsmissing.numerics.draws import as_normal, categorical, open_uniform, possible
@@ -29,11 +30,11 @@ class _Swarm(NamedTuple):
 
 
 def update_blocks(
-    key: Array, joint: Joint, anchors: Array, layout: Layout, variance: Array, path: Array
+    key: Array, joint: Joint, stand_in: StandIn, layout: Layout, variance: Array, path: Array
 ) -> Array:
     """Redraw the layout's free cells, given each step's Gaussian `variance`, (time, states)."""
     variance = variance.ravel()
-    guide = build_guide(joint, anchors, layout, variance, path)
+    guide = build_guide(joint, stand_in, layout, variance, path)
     steps, lanes = layout.lane_length.max(), len(layout.lane_start)
     width = (joint.structure.order + 1) * joint.structure.states - 1
 
@@ -94,7 +95,7 @@ def _propose(
         mean = jnp.where(cell % states == d, own, mean)
 
     near = window[: at.slopes.shape[1]]
-    stand_in = at.intercept + sum(a * w for a, w in zip(at.slopes.T, near, strict=True))
+    linear = at.intercept + sum(a * w for a, w in zip(at.slopes.T, near, strict=True))
     pull = at.pull - sum(b * w for b, w in zip(at.coupling.T, near, strict=True))
 
     def tilt(mean: Array, variance: Array) -> tuple[Array, Array]:
@@ -108,8 +109,8 @@ def _propose(
     proposal = jnp.where(free, log_normal(value, centre, spread), 0)
     measured = joint.log_measurement(value, cell[None])
     gain = log_normal(value, mean, variance[cell]) + measured - proposal
-    guided = jnp.where(free, log_normal(value, *tilt(stand_in, at.variance)), 0)
-    promised = guided - log_normal(value, stand_in, at.variance) - measured
+    guided = jnp.where(free, log_normal(value, *tilt(linear, at.variance)), 0)
+    promised = guided - log_normal(value, linear, at.variance) - measured
     return value, gain, jnp.where(jnp.isfinite(promised), promised, 0)
 
 

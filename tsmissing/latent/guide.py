@@ -1,4 +1,4 @@
-"""A linear stand-in for f that tells particles where the readings ahead want them.
+"""Telling particles where the readings ahead want them, by way of a linear stand-in for f.
 
 It shapes proposals only: the weights correct for it, so a poor guide costs speed, never accuracy.
 With linear dynamics it is exact, and a gap of any length is drawn as by a Kalman smoother.
@@ -7,16 +7,11 @@ With linear dynamics it is exact, and a gap of any length is drawn as by a Kalma
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from tsmissing.latent.schedule import Layout
-from tsmissing.model.joint import Joint, f, network_inputs
-from tsmissing.model.structure import Structure
-from tsmissing.numerics.linalg import orthonormalise, with_ridge
-
-ANCHORS = 128
-LONGEST_GUIDED_LAG = 32  # the cost grows with its square; longer lags count as misfit
+from tsmissing.latent.stand_in import StandIn
+from tsmissing.model.joint import Joint
 
 
 class Guide(NamedTuple):
@@ -34,19 +29,11 @@ class Guide(NamedTuple):
     coupling: Array  # (cells, reach)
 
 
-def anchors_from(structure: Structure, path: Array, length: Array) -> Array:
-    """Typical pasts at which to linearise f, (lags, states, anchors), jittered to full rank."""
-    spread = jnp.arange(ANCHORS) / ANCHORS * (length - structure.order)
-    times = structure.order + spread.astype(int) - np.array(structure.lags)[:, None]
-    past = jnp.moveaxis(path[times], 2, 1)
-    return past + 0.01 * np.random.default_rng(0).normal(size=past.shape)
-
-
 def build_guide(
-    joint: Joint, anchors: Array, layout: Layout, variance: Array, path: Array
+    joint: Joint, stand_in: StandIn, layout: Layout, variance: Array, path: Array
 ) -> Guide:
     """Pass information backwards through each block. Reads `path` only at fixed cells."""
-    intercept, slopes, misfit = _linearise(joint, anchors)
+    intercept, slopes, misfit = stand_in
     variance = variance + misfit
     location, precision = joint.structure.measurement.as_gaussian(
         joint.data.readings, joint.params.measurement_scale[None]
@@ -90,29 +77,3 @@ def layout_cells(layout: Layout, step: Array) -> Array:
     )
 
 
-def _linearise(joint: Joint, anchors: Array) -> tuple[Array, Array, Array]:
-    """Each cell's intercept, slopes on its window and unexplained variance."""
-    structure, data = joint.structure, joint.data
-    states = structure.states
-    lags = np.array([lag for lag in structure.lags if lag <= LONGEST_GUIDED_LAG], int)
-    values = f(structure, data, joint.params, anchors)
-    defined = jnp.isfinite(values).all(0)
-    inputs = jnp.where(defined, network_inputs(anchors[: len(lags)]), 0)
-    values = jnp.where(defined, values, 0)
-    basis, whitener = orthonormalise(with_ridge(inputs, jnp.full(len(inputs), 1e-8)))
-    fitted = values @ basis[:, :ANCHORS].T @ whitener
-    misfit = jnp.mean((values - fitted @ inputs) ** 2, 1)
-
-    # Component j at lag l lies l * states + d - j cells before component d.
-    d = np.arange(states)[:, None]
-    distance = (lags[:, None] * states - d.T).ravel() + d
-    empty = jnp.zeros((states, (max(lags, default=1) + 1) * states - 1))
-    slopes = empty.at[d, distance - 1].set(fitted[:, :-1])
-    start_slopes = empty.at[:, states - 1].set(data.start_correlation)
-
-    t = joint.times[:, None]
-    start = t < structure.order
-    start_intercept = data.start_mean * jnp.where(t > 0, 1 - data.start_correlation, 1)
-    intercept = jnp.where(start, start_intercept, fitted[:, -1] + joint.offset)
-    slopes = jnp.where(start[..., None], jnp.where(t[..., None] > 0, start_slopes, 0), slopes)
-    return intercept.ravel(), slopes.reshape(intercept.size, -1), (misfit * ~start).ravel()

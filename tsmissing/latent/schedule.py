@@ -15,6 +15,7 @@ from tsmissing.numerics.runtime import on_cpu, pad, stack
 
 LAYOUTS = 12
 SHORT_BLOCK = 12
+CPU_LANES = 32
 
 
 class Sites(NamedTuple):
@@ -46,13 +47,13 @@ class Schedule(NamedTuple):
 def plan(structure: Structure, unknown: np.ndarray, length: int) -> Schedule:
     """Schedule the cells marked in `unknown`, of padded shape (time, states)."""
     lanes = max(unknown.size // 24, 1)
-    lanes = min(lanes, 16) if on_cpu() else lanes
+    lanes = min(lanes, CPU_LANES) if on_cpu() else lanes
     steps = unknown.any(1)
     layouts = [
         _layout(unknown & chosen[:, None], structure.order, length, lanes)
         for chosen in _blocks(steps, structure.order)
     ]
-    return Schedule(_sites(unknown, structure.taps, 2 * lanes), stack(layouts))
+    return Schedule(_sites(unknown, structure.taps, lanes), stack(layouts))
 
 
 def _sites(unknown: np.ndarray, taps: tuple[int, ...], width: int) -> Sites:

@@ -6,14 +6,15 @@ from jax import Array, random
 from tsmissing.latent.blocks import update_blocks
 from tsmissing.latent.schedule import LAYOUTS, Schedule
 from tsmissing.latent.single_site import update_sites
+from tsmissing.latent.stand_in import Anchors, linearise
 from tsmissing.model.joint import Joint
 from tsmissing.numerics.runtime import select
 
-SITES_EVERY = 4  # blocks do most of the work, and single sites cost as much
+SITES_EVERY = 3  # blocks do most of the work, and single sites cost as much
 
 
 def update_states(
-    key: Array, joint: Joint, schedule: Schedule, anchors: Array, turn: Array, path: Array
+    key: Array, joint: Joint, schedule: Schedule, anchors: Anchors, turn: Array, path: Array
 ) -> tuple[Array, Array]:
     """Return a new path, and each step's noise variance, given which the model is Gaussian.
 
@@ -28,4 +29,5 @@ def update_states(
     relative = joint.structure.noise.variance_given(variance_key, z, joint.params.tail[None])
     variance = scale**2 * jnp.where(joint.modelled[:, None], relative, 1)
     layout = select(schedule.layouts, turn % LAYOUTS)
-    return update_blocks(blocks_key, joint, anchors, layout, variance, path), variance
+    stand_in = linearise(joint, anchors, locally=turn % 2 == 0)
+    return update_blocks(blocks_key, joint, stand_in, layout, variance, path), variance

@@ -24,15 +24,11 @@ def f(structure: Structure, data: Data, params: Params, past: Array) -> Array:
     mean = structure.dynamics.given(past, data.centre, data.unit)
     inputs = past.reshape(structure.inputs, -1)
     if structure.dynamics.linear:
-        mean += _product(params.linear[:, : structure.inputs], inputs)
+        mean += params.linear[:, : structure.inputs] @ inputs
     if structure.dynamics.hidden:
-        activation = _product(params.hidden[:, :-1], inputs) + params.hidden[:, -1:]
-        mean += _product(params.output, jnp.tanh(activation))
+        activation = params.hidden[:, :-1] @ inputs + params.hidden[:, -1:]
+        mean += params.output @ jnp.tanh(activation)
     return mean
-
-
-def _product(weights: Array, inputs: Array) -> Array:
-    return weights @ inputs
 
 
 def calendar_terms(structure: Structure, params: Params, calendar: Array) -> Array:

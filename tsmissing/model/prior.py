@@ -24,7 +24,7 @@ class Priors(NamedTuple):
     """Small typical sizes with heavy upper tails: a group vanishes unless the data want it."""
 
     lag: GroupPrior = GroupPrior(1.0, 0.2)
-    bias: GroupPrior = GroupPrior(2.0, 0.7)
+    bias: GroupPrior = GroupPrior(5.0, 1.5)
     output: GroupPrior = GroupPrior(1.0, 0.1)
     baseline: GroupPrior = GroupPrior(2.0, 0.7)
     season: GroupPrior = GroupPrior(1.0, 0.05)
