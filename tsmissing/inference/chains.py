@@ -7,10 +7,10 @@ import jax
 import numpy as np
 from jax import Array, lax
 
+from tsmissing.inference.hmc import Tuning
 from tsmissing.inference.posterior import unknown_cells
 from tsmissing.inference.starts import starting_params, starting_path
 from tsmissing.inference.sweep import Chain, sweep
-from tsmissing.inference.weights import Leapfrog
 from tsmissing.latent.schedule import Schedule, plan
 from tsmissing.latent.stand_in import TYPICAL_PASTS, Anchors
 from tsmissing.model.structure import Data, Params, Structure
@@ -29,7 +29,6 @@ from tsmissing.numerics.runtime import (
 Kept = tuple[Params, np.ndarray]  # parameters and unknown states, over (chains, draws)
 
 BURST_CELLS = 2**17  # sweeps times cells in a burst: a fraction of a second
-MOST_LEAPFROG_STEPS = 32
 
 
 @partial(jax.jit, static_argnums=0)
@@ -40,7 +39,7 @@ def _burst(
 
     def run(chain: Chain) -> tuple[Chain, tuple[Params, Array]]:
         def record(index: Array, carry: tuple) -> tuple:
-            chain, _ = sweep(structure, data, schedule, warmup, carry[0])
+            chain = sweep(structure, data, schedule, warmup, carry[0])
             new = chain.params, chain.path
             return chain, jax.tree.map(lambda rows, row: rows.at[index].set(row), carry[1], new)
 
@@ -110,6 +109,6 @@ def _start(structure: Structure, data: Data, seed: int, index: int) -> Chain:
         sweeps=np.int32(0),
         params=starting_params(rng, structure, data),
         path=path,
-        leapfrog=Leapfrog(np.float64(0.1), np.float64(MOST_LEAPFROG_STEPS)),
+        tuning=Tuning(np.float64(0.1), np.zeros((structure.inputs + 1,) * 2)),
         anchors=Anchors(np.zeros((len(structure.lags), structure.states, TYPICAL_PASTS)), path),
     )

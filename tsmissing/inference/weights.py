@@ -1,32 +1,19 @@
 """Weights given the states: HMC on the hidden layer, then an exact draw of everything after it."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import Array, random
-from numpyro.infer.hmc import hmc
 
+from tsmissing.inference.hmc import Moved, Tuning, move_hidden
 from tsmissing.inference.regression import draw_weights, misfit, prepare
 from tsmissing.model.joint import Joint, lagged, network_inputs
 from tsmissing.model.structure import Params
-from tsmissing.numerics.linalg import orthonormalise, with_ridge
-
-# The share of a unit's effect that the other weights cannot absorb, which is what stiffens it.
-UNABSORBED = 3e-4
-LONGEST_TRAJECTORY = 3.0  # about half an orbit of the prior; more would turn back
-
-
-class Leapfrog(NamedTuple):
-    step_size: Array
-    most_steps: Array
 
 
 def update_weights(
-    key: Array, joint: Joint, path: Array, variance: Array, leapfrog: Leapfrog
-) -> tuple[Params, Array]:
-    """Return new parameters and HMC's acceptance probability."""
+    key: Array, joint: Joint, path: Array, variance: Array, tuning: Tuning
+) -> tuple[Params, Moved | None]:
+    """Return new parameters and, if there is a hidden layer, how its move went."""
     structure, data, params = joint.structure, joint.data, joint.params
     hmc_key, normal_key = random.split(key)
     past = lagged(path, structure.lags)
@@ -45,25 +32,21 @@ def update_weights(
     ]
     columns = jnp.pad(inputs, ((0, 0), (0, len(regressions[0].weight) - len(path))))
 
-    hidden, acceptance = params.hidden, jnp.ones(())
+    def total_misfit(hidden: Array) -> Array:
+        units = jnp.tanh(hidden @ columns)
+        return jnp.stack([misfit(regression, units) for regression in regressions]).sum()
+
+    hidden, moved = params.hidden, None
     if structure.dynamics.hidden:
         precision = params.precision[structure.hidden_groups]
-
-        def potential(hidden: Array) -> Array:
-            units = jnp.tanh(hidden @ columns)
-            return sum(misfit(r, units) for r in regressions) + (hidden**2 @ precision).sum() / 2
-
-        # The metric follows the relevances, the noise and the correlation between lags. It may
-        # depend on anything but the weights being moved, so it needs no adaptation.
-        stiffness = jnp.sqrt(UNABSORBED * (weight**2).sum(0) / output_precision)
-        _, whitener = orthonormalise(with_ridge(inputs * stiffness, precision))
-        hidden, acceptance = _hmc(hmc_key, potential, hidden, whitener, leapfrog)
+        signal_to_noise = jnp.sqrt(jnp.sum(params.noise_scale**-2) / output_precision)
+        hidden, moved = move_hidden(hmc_key, total_misfit, hidden, precision, signal_to_noise, tuning)
 
     units = jnp.tanh(hidden @ columns)
     normals = random.normal(normal_key, (structure.states, len(features) + len(units)))
     drawn = [draw_weights(r, units, z) for r, z in zip(regressions, normals, strict=True)]
     linear, output = jax.tree.map(lambda *rows: jnp.stack(rows), *drawn)
-    return params._replace(hidden=hidden, output=output, linear=linear), acceptance
+    return params._replace(hidden=hidden, output=output, linear=linear), moved
 
 
 def update_trend(key: Array, joint: Joint, path: Array, variance: Array) -> Params:
@@ -83,26 +66,3 @@ def update_trend(key: Array, joint: Joint, path: Array, variance: Array) -> Para
 
     drawn = jax.vmap(draw)(target, variance.T, random.normal(key, (structure.states, rows)))
     return params._replace(linear=params.linear.at[:, -rows:].set(drawn))
-
-
-def _hmc(
-    key: Array, potential: Callable[[Array], Array], start: Array, whitener: Array, tuned: Leapfrog
-) -> tuple[Array, Array]:
-    """One NumPyro transition. Its state is built anew, so no cached energy can be stale."""
-    jitter_key, key = random.split(key)
-    size, length = random.uniform(jitter_key, (2,))
-    # Now and then a much smaller step frees a chain from a narrow region.
-    step_size = tuned.step_size * 1.25 * size**0.35
-    steps = jnp.minimum(tuned.most_steps, LONGEST_TRAJECTORY / tuned.step_size) * (1 + length) / 2
-    init, sample = hmc(lambda shift: potential(start + shift @ whitener), algo="HMC")
-    state = init(
-        jnp.zeros_like(start),
-        num_warmup=0,
-        step_size=step_size,
-        adapt_step_size=False,
-        adapt_mass_matrix=False,
-        trajectory_length=step_size * steps,
-        rng_key=key,
-    )
-    state = sample(state)
-    return start + state.z @ whitener, state.accept_prob

@@ -14,7 +14,7 @@ from tsmissing.numerics.draws import gamma
 
 
 class Noise(Protocol):
-    """`tail` is a kind's own unconstrained parameter, one for each state."""
+    """`tail` is a kind's own unconstrained parameter, one for each state. Larger is lighter."""
 
     @property
     def scale(self) -> Any: ...

@@ -23,7 +23,7 @@ class GroupPrior(NamedTuple):
 class Priors(NamedTuple):
     """Small typical sizes with heavy upper tails: a group vanishes unless the data want it."""
 
-    lag: GroupPrior = GroupPrior(1.0, 0.2)
+    lag: GroupPrior = GroupPrior(0.5, 0.03)
     bias: GroupPrior = GroupPrior(5.0, 1.5)
     output: GroupPrior = GroupPrior(1.0, 0.1)
     baseline: GroupPrior = GroupPrior(2.0, 0.7)
