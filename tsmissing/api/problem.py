@@ -15,6 +15,7 @@ from tsmissing.errors import InputError
 from tsmissing.inference.starts import interpolated
 from tsmissing.model.calendar import Calendar, Trend
 from tsmissing.model.dynamics import Known
+from tsmissing.model.prior import LINEAR_PRIORS, Priors
 from tsmissing.model.structure import Data, Structure
 from tsmissing.numerics.runtime import bucket, computing, default_precision, pad
 
@@ -42,7 +43,8 @@ class Problem:
         trend = Trend.spanning(len(table.values), periods) if model.trend else None
         calendar = Calendar(periods, trend, constant=not known)
         parts = settled.dynamics, settled.noise, settled.measurement
-        structure = Structure(lags, len(table.names), *parts, calendar.groups)
+        priors = Priors() if settled.dynamics.hidden else LINEAR_PRIORS
+        structure = Structure(lags, len(table.names), *parts, calendar.groups, priors)
         units = Units.of(table, detrend=bool(trend) and not known)
         constant = (
             (np.nanmax(table.values, 0) == np.nanmin(table.values, 0))

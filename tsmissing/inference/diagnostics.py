@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpyro.diagnostics import effective_sample_size, gelman_rubin
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 RHAT_LIMIT = 1.05
 LEAST_ESS = 100
@@ -53,5 +52,8 @@ def rhat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
     count = draws.shape[0] * draws.shape[1]
-    ranks = rankdata(draws.reshape(count, -1).T, axis=1).T
-    return ndtri((ranks - 3 / 8) / (count + 1 / 4)).reshape(draws.shape)
+    ranks = np.empty((draws.shape[2], count))
+    for rank, values in zip(ranks, draws.reshape(count, -1).T, strict=True):
+        _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
+        rank[:] = (np.cumsum(ties) - (ties - 1) / 2)[which]  # scipy.stats takes a second to import
+    return ndtri((ranks.T - 3 / 8) / (count + 1 / 4)).reshape(draws.shape)

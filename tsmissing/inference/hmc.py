@@ -18,7 +18,7 @@ from tsmissing.numerics.linalg import orthonormalise, with_ridge
 TARGET_ACCEPTANCE = 0.8
 MOST_STEPS = 32
 LONGEST_TRAJECTORY = 3.0  # about half an orbit of the prior; more would turn back
-CURVATURE_MEMORY = 20  # sweeps
+CURVATURE_MEMORY = 30  # sweeps
 CURVATURE_SHARE = 0.1
 
 

@@ -21,8 +21,7 @@ def update_sites(key: Array, joint: Joint, sites: Sites, path: Array) -> Array:
         # Each factor's state and past: (1 + taps, states, candidates, factors, sites).
         read = (t - ahead[:, None, None])[:, None] * states + np.arange(states)[:, None, None]
         read = read[:, :, None]
-        # The barrier stops the compiler from repeating this gather for every candidate.
-        values = lax.optimization_barrier(path.ravel().at[read].get(mode="clip"))
+        values = path.ravel().at[read].get(mode="clip")
 
         def log_blanket(candidates: Array) -> Array:
             trial = jnp.where(read == cells, candidates[:, None], values)

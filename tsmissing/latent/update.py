@@ -10,7 +10,7 @@ from tsmissing.latent.stand_in import Anchors, linearise
 from tsmissing.model.joint import Joint
 from tsmissing.numerics.runtime import select
 
-SITES_EVERY = 3  # blocks do most of the work, and single sites cost as much
+SITES_EVERY = 6  # blocks do most of the work, and single sites cost as much
 
 
 def update_states(

@@ -32,6 +32,10 @@ class Priors(NamedTuple):
     slope_drift: GroupPrior = GroupPrior(0.5, 0.002)
 
 
+# A lag with a single weight has too little evidence to escape so narrow a prior.
+LINEAR_PRIORS = Priors(lag=GroupPrior(1.0, 0.3))
+
+
 def log_scale_prior(prior: Any, log_scale: Array, unit: Array) -> Array:
     """Density of a standardised log scale: half-normal, or the user's prior in their units."""
     scale = jnp.exp(log_scale)

@@ -1,6 +1,6 @@
 """The three things that every kernel takes: a static `Structure`, traced `Data` and `Params`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ class Structure:
     noise: Noise
     measurement: Measurement
     calendar_groups: tuple[str, ...]
-    priors: Priors = field(default_factory=Priors)
+    priors: Priors
 
     @property
     def order(self) -> int:
