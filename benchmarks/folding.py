@@ -21,8 +21,11 @@ MAPS: dict[str, tuple[Callable[[int], np.ndarray], int, float]] = {
     "sine": (lambda s: simulate.noisy_map(lambda p: np.sin(3 * p[0]), N, 0.05, [0.3], s), 1, 0.05),
     "two-lag": (
         lambda s: simulate.noisy_map(
-            lambda p: 2 * np.exp(-p[0] ** 2) - 1 + 0.3 * p[1] + 0.5 * np.cos(2 * p[0]),
-            N, 0.05, [0.1, 0.1], s,
+            lambda p: 2 * np.exp(-(p[0] ** 2)) - 1 + 0.3 * p[1] + 0.5 * np.cos(2 * p[0]),
+            N,
+            0.05,
+            [0.1, 0.1],
+            s,
         ),
         2,
         0.05,
@@ -70,7 +73,8 @@ def main() -> None:
             t = pd.DataFrame([trial(name, seed, method, args.auto) for seed in seeds])
             print(
                 f"| {name} | {precision} | {t.mixed.sum()}/{len(t)} | {t.converged.sum()}/{len(t)} "
-                f"| {t.scale_error.max():.1%} | {t.coverage.mean():.1%} | {t.seconds.median():.1f} |",
+                f"| {t.scale_error.max():.1%} | {t.coverage.mean():.1%} "
+                f"| {t.seconds.median():.1f} |",
                 flush=True,
             )
 

@@ -48,7 +48,9 @@ def numpyro_model(structure: Structure, data: Data) -> None:
 
     x, missing = jnp.asarray(data.readings[:n, 0]), np.flatnonzero(~data.observed[:n, 0])
     if len(missing):
-        x = x.at[missing].set(numpyro.sample("gaps", dist.Normal().expand([len(missing)]).mask(False)))
+        x = x.at[missing].set(
+            numpyro.sample("gaps", dist.Normal().expand([len(missing)]).mask(False))
+        )
     rho, width = data.start_correlation[0], data.start_scale[0]
     numpyro.sample("first", dist.Normal(0, width), obs=x[0])
     start = dist.Normal(rho * x[: order - 1], width * np.sqrt(1 - rho**2))
@@ -65,7 +67,9 @@ def numpyro_model(structure: Structure, data: Data) -> None:
 
 
 def _used_groups(structure: Structure) -> np.ndarray:
-    return np.unique([*structure.hidden_groups, *structure.linear_groups, structure.group("output")])
+    return np.unique(
+        [*structure.hidden_groups, *structure.linear_groups, structure.group("output")]
+    )
 
 
 class Target:
@@ -123,7 +127,9 @@ def numpyro_nuts(case: Case) -> Run:
     def chain(key: Array, start: Array) -> Array:
         init, sample = hmc(lambda position: -target.log_density(position), algo="NUTS")
         state = init(start, WARMUP, rng_key=key)
-        return lax.scan(lambda s, _: (s := sample(s), s.z), state, length=WARMUP + DRAWS)[1][WARMUP:]
+        return lax.scan(lambda s, _: (s := sample(s), s.z), state, length=WARMUP + DRAWS)[1][
+            WARMUP:
+        ]
 
     return target.in_threads(chain)
 

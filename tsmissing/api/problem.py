@@ -62,7 +62,7 @@ class Problem:
         return replace(self, calendar=calendar, structure=structure)
 
     def informative(self, table: Table) -> Table:
-        """Without trailing gaps, which are cheaper to simulate forward, and no shorter than a past."""
+        """At least one past long, and without trailing gaps, which are simulated instead."""
         last = table.times[table.observed.any(1)][-1]
         return table.rows(min(table.start, last + 1 - self.structure.order), last + 1)
 

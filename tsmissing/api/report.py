@@ -1,6 +1,6 @@
 """A fit in words and as labelled arrays."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -58,22 +58,21 @@ def notices(
 def dataset(table: Table, problem: Problem, posterior: Posterior) -> "xarray.Dataset":
     import xarray  # slow to import, and most runs never need it
 
-    structure, params = problem.structure, posterior.params
-    arrays = {name: (("variable",), draws) for name, draws in _scales(problem, posterior).items()}
-    coords = {"variable": table.names.to_numpy()}
-    if structure.dynamics.linear or structure.dynamics.hidden:
-        relevance = params.precision[..., : structure.inputs] ** -0.5
-        shape = (*relevance.shape[:2], len(structure.lags), structure.states)
-        arrays["relevance"] = (("lag", "variable"), relevance.reshape(shape))  # type: ignore[assignment]
-        coords["lag"] = np.array(structure.lags)
+    structure = problem.structure
+    arrays: dict[str, tuple] = {
+        name: (["variable"], draws) for name, draws in _scales(problem, posterior).items()
+    }
+    coords: dict[str, Any] = {"variable": table.names.to_numpy()}
+    if (relevance := _relevance(problem, posterior)) is not None:
+        arrays["relevance"], coords["lag"] = (["lag", "variable"], relevance), list(structure.lags)
     fitted = problem.informative(table)
     rows, variables = np.nonzero(unknown_cells(structure, problem.data(fitted)))
     if len(rows):
-        states = problem.restore(posterior.states, rows + fitted.start, variables)
-        arrays["unknown_value"] = (("unknown",), states)
-        coords["unknown_step"] = ("unknown", rows + fitted.start)  # type: ignore[assignment]
+        steps = rows + fitted.start
+        arrays["unknown_value"] = ["unknown"], problem.restore(posterior.states, steps, variables)
+        coords["unknown_step"] = "unknown", steps
         if not table.is_flat:
-            coords["unknown_variable"] = ("unknown", table.names.to_numpy()[variables])  # type: ignore[assignment]
+            coords["unknown_variable"] = "unknown", coords["variable"][variables]
     chains, draws = posterior.states.shape[:2]
     result = xarray.Dataset(
         {name: (("chain", "draw", *dims), values) for name, (dims, values) in arrays.items()},
@@ -102,10 +101,9 @@ def summary(table: Table, problem: Problem, posterior: Posterior, notices: tuple
             of = "" if table.is_flat else f" of {table.describe(variable)}"
             interval = f"90% interval {low:.3g} to {high:.3g}" if high > low else "fixed"
             lines.append(f"{name.replace('_', ' ').capitalize()}{of}: {middle:.3g} ({interval}).")
-    if structure.dynamics.linear or structure.dynamics.hidden:
-        scales = np.median(posterior.params.precision[..., : structure.inputs] ** -0.5, (0, 1))
-        relevance = zip(structure.lags, scales.reshape(-1, structure.states).max(1), strict=True)
-        lines.append(f"Relevance by lag: {', '.join(f'{k}: {r:.2f}' for k, r in relevance)}.")
+    if (relevance := _relevance(problem, posterior)) is not None:
+        by_lag = zip(structure.lags, np.median(relevance, (0, 1)).max(1), strict=True)
+        lines.append(f"Relevance by lag: {', '.join(f'{k}: {r:.2f}' for k, r in by_lag)}.")
     chains, draws = posterior.states.shape[:2]
     lines.append(f"Sampling: {chains} chains of {posterior.sweeps:,} sweeps, {draws:,} kept each.")
     lines += [
@@ -123,3 +121,12 @@ def _scales(problem: Problem, posterior: Posterior) -> dict[str, np.ndarray]:
     if not structure.measurement.exact:
         scales["measurement_scale"] = params.measurement_scale * unit
     return scales
+
+
+def _relevance(problem: Problem, posterior: Posterior) -> np.ndarray | None:
+    """The prior scale of each input's weights, (chains, draws, lags, variables), if it has any."""
+    structure = problem.structure
+    if not (structure.dynamics.linear or structure.dynamics.hidden):
+        return None
+    scales = posterior.params.precision[..., : structure.inputs] ** -0.5
+    return scales.reshape(*scales.shape[:2], len(structure.lags), structure.states)

@@ -10,9 +10,9 @@ CO2 = Path(__file__).with_name("co2_weekly.csv")
 
 
 def read_csv(path: Path, time: str | None = None, value: list[str] | None = None) -> pd.DataFrame:
-    """A file with a single column has no times, and its blank lines are gaps."""
+    """Readings stay text, for `Table` to convert. In a lone column, blank lines are gaps."""
     try:
-        frame = pd.read_csv(path, skip_blank_lines=False, float_precision="round_trip")
+        frame = pd.read_csv(path, skip_blank_lines=False, dtype=str)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except ValueError as error:
@@ -31,9 +31,8 @@ def read_csv(path: Path, time: str | None = None, value: list[str] | None = None
 
 
 def _times(column: pd.Index) -> pd.Index:
-    if column.dtype.kind in "iuf":
-        whole = not column.hasnans and (column % 1 == 0).all()
-        return column.astype(int) if whole else column
+    if not (numbers := pd.to_numeric(column, errors="coerce")).hasnans:
+        return numbers
     # Offsets may change with the clocks, which only UTC can hold in one index.
     instants = bool(column.astype(str).str.contains(r":\d\d(?:\.\d+)? ?[+-]\d").any())
     times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=instants)
@@ -51,4 +50,4 @@ def co2() -> pd.Series:
     Measured by C. D. Keeling and T. P. Whorf, Scripps Institution of Oceanography; this copy
     comes from statsmodels.
     """
-    return read_csv(CO2)["co2"]
+    return read_csv(CO2)["co2"].astype(float)

@@ -128,7 +128,7 @@ def _date_steps(index: pd.DatetimeIndex) -> list[Any]:
     days = _number_step(np.diff(clock.to_numpy("datetime64[D]").astype(int)))
     months = _number_step(np.diff(clock.year * 12 + clock.month))
     steps: list[Any] = [offsets.Day(days)]
-    if days == 1 and len(index) > 15 and clock.dayofweek.max() < 5:
+    if days == 1 and len(index) > 15 and clock.day_of_week.max() < 5:
         steps.insert(0, offsets.BusinessDay())
     if clock.is_month_end.all():
         steps.insert(0, offsets.MonthEnd(months))

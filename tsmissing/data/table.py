@@ -179,4 +179,6 @@ def _numbers(column: pd.Series, what: str) -> np.ndarray:
             f"{where} holds {kind} at {column.index[bad][0]}, which is not a finite number. "
             "Correct it, or mark it as a gap (NaN, or an empty cell)."
         )
+    if column.dtype.kind == "O":  # pandas' own parser may round the last digit of text
+        return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(float)
     return numbers

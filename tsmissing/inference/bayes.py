@@ -38,7 +38,7 @@ class Bayes:
     chains: int = 4
     warmup: int = 250
     draws: int = 500
-    budget: int = 16
+    budget: int = 8
     precision: Precision | None = None
 
     def __post_init__(self) -> None:

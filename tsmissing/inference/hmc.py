@@ -67,7 +67,9 @@ def move_hidden(
     state = sample(state)
     hidden = hidden + state.z @ whitener
     gradient = solve_triangular(whitener, state.z_grad.T, lower=True).T - hidden * precision
-    return hidden, Moved(state.accept_prob, jnp.nan_to_num(gradient / signal_to_noise, posinf=0, neginf=0))
+    return hidden, Moved(
+        state.accept_prob, jnp.nan_to_num(gradient / signal_to_noise, posinf=0, neginf=0)
+    )
 
 
 def adapt(tuning: Tuning, moved: Moved, progress: Array) -> Tuning:

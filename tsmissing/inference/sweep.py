@@ -30,7 +30,9 @@ class Chain(NamedTuple):
     anchors: Anchors
 
 
-def sweep(structure: Structure, data: Data, schedule: Schedule, warmup: Array, chain: Chain) -> Chain:
+def sweep(
+    structure: Structure, data: Data, schedule: Schedule, warmup: Array, chain: Chain
+) -> Chain:
     """Exact once `chain.sweeps` reaches `warmup`; until then it also anneals and tunes."""
     key, states_key, weights_key, precision_key, noise_key = random.split(as_key(chain.key), 5)
     progress = jnp.where(chain.sweeps < warmup, chain.sweeps / jnp.maximum(warmup, 1), 1.0)

@@ -40,7 +40,9 @@ def update_weights(
     if structure.dynamics.hidden:
         precision = params.precision[structure.hidden_groups]
         signal_to_noise = jnp.sqrt(jnp.sum(params.noise_scale**-2) / output_precision)
-        hidden, moved = move_hidden(hmc_key, total_misfit, hidden, precision, signal_to_noise, tuning)
+        hidden, moved = move_hidden(
+            hmc_key, total_misfit, hidden, precision, signal_to_noise, tuning
+        )
 
     units = jnp.tanh(hidden @ columns)
     normals = random.normal(normal_key, (structure.states, len(features) + len(units)))

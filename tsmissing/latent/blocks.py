@@ -115,7 +115,7 @@ def _propose(
 
 
 def _resample(uniform: Array, log_weight: Array, closes: Array) -> tuple[Array, Array]:
-    """Parents, drawn only when the weights have degenerated. At a block's end, 0 gets the winner."""
+    """Parents, drawn only once the weights degenerate. At a block's end, 0 gets the winner."""
     weight = jnp.exp(log_weight - log_weight.max(0))
     degenerate = weight.sum(0) ** 2 < 0.3 * len(weight) * (weight**2).sum(0)
     own = jnp.arange(len(weight), dtype=jnp.int32)[:, None]

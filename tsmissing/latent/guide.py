@@ -75,5 +75,3 @@ def layout_cells(layout: Layout, step: Array) -> Array:
     return jnp.where(
         step < layout.lane_length, layout.cells[layout.lane_start + step], len(layout.cells)
     )
-
-

@@ -1,7 +1,7 @@
 """Linear stand-ins for f, from which the particles' guide is built.
 
 A local one, the tangent along an earlier path, is sharp but sees one side of a fold. A global one,
-the least-squares fit over typical pasts, is blunt but takes no sides. Sweeps alternate between them.
+the least-squares fit over typical pasts, is blunt but takes no sides. Sweeps alternate the two.
 """
 
 from typing import Any, NamedTuple

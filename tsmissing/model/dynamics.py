@@ -26,7 +26,7 @@ class Dynamics(Protocol):
         """Whether the lags reach the output directly."""
 
     def given(self, past: Array, centre: Array, unit: Array) -> Array:
-        """The part with nothing to learn, standardised: (lags, states, batch) to (states, batch)."""
+        """The fixed part, standardised: (lags, states, batch) to (states, batch)."""
 
 
 def _nothing_given(past: Array, centre: Array, unit: Array) -> Array:

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/core
+	$(BIN)/tsmissing demo
+
+test: .venv/test
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/benchmark
+	for name in wait folding calibration speed; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test .venv/benchmark: .venv/core
+	$(BIN)/pip install --quiet --editable ".[$(@F)]"
+	touch $@

@@ -1,0 +1,137 @@
+"""The pieces of the sampler, each against an independent answer."""
+
+import arviz
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import xarray
+from exact import assert_moments, autoregression_smoother
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import tsmissing as tsm
+from benchmarks.generative import TAME, blank_data, draw_params, draw_series, mean_of
+from tsmissing.inference.diagnostics import check, rhat_and_ess
+from tsmissing.inference.posterior import unknown_cells
+from tsmissing.inference.regression import misfit, prepare
+from tsmissing.latent.schedule import LAYOUTS, plan
+from tsmissing.latent.single_site import update_sites
+from tsmissing.model.joint import Joint
+from tsmissing.model.structure import Structure
+from tsmissing.numerics.draws import gamma
+from tsmissing.numerics.runtime import bucket, computing, on_device, select
+
+
+def structure_of(lags, states=1, dynamics=None, noise=None):
+    parts = dynamics or tsm.Linear(), noise or tsm.Gaussian(), tsm.Exact()
+    return Structure(tuple(sorted(lags)), states, *parts, ("baseline",), TAME)
+
+
+def test_the_joint_density_is_the_product_of_its_factors():
+    structure, rng = structure_of([2, 3], 2, tsm.Net(3), tsm.StudentT()), np.random.default_rng(0)
+    params = draw_params(rng, structure)
+    x, data = draw_series(
+        rng, structure, blank_data(np.ones((12, 2), bool), 9, np.ones((1, 12))), params
+    )
+    means = [mean_of(params, x[[t - 2, t - 3]], np.ones(1)) for t in range(3, 9)]
+    start = stats.multivariate_normal(
+        np.full(3, 0.2), 0.5 ** np.abs(np.arange(3)[:, None] - range(3))
+    )
+    later = stats.t.logpdf(x[3:9], 2 + np.exp(params.tail), means, params.noise_scale)
+    with computing("float64"):
+        joint = Joint.of(structure, *on_device((data, params), "float64"))
+        density = float(jax.jit(joint.log_density)(x))
+    assert density == pytest.approx(start.logpdf(x[:3].T).sum() + later.sum())
+
+
+def test_single_sites_alone_reach_the_kalman_smoother():
+    structure, rng = structure_of([1, 3]), np.random.default_rng(1)
+    y = np.array([np.nan, 1, np.nan, 0.5, np.nan, np.nan, -1, 0, np.nan, 0.4, np.nan])
+    data = blank_data(~np.isnan(y)[:, None], len(y), np.ones((1, len(y))))
+    data = data._replace(start_correlation=np.zeros(1))
+    params = draw_params(rng, structure)
+    params = params._replace(linear=np.array([[0.6, -0.3, 0]]), noise_scale=np.array([0.5]))
+    sites = plan(structure, unknown_cells(structure, data), len(y)).sites
+    data, params, sites, start = on_device((data, params, sites, np.nan_to_num(y)), "float32")
+
+    def step(path, key):
+        return (update_sites(key, Joint.of(structure, data, params), sites, path),) * 2
+
+    paths = jax.lax.scan(step, start[:, None], jax.random.split(jax.random.key(0), 40_000))[1]
+    mean, variance = autoregression_smoother({1: 0.6, 3: -0.3}, 0.5, (0.2, 1), y)
+    gaps = np.isnan(y)
+    assert_moments(np.asarray(paths)[400:, gaps, 0], mean[gaps], variance[gaps])
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-5), ("float32", 0.03)])
+def test_the_collapsed_misfit_is_the_marginal_likelihood(precision, tolerance):
+    """With nearly collinear units and little noise, the hard case for single precision."""
+    rng, n, noise = np.random.default_rng(2), 300, 3e-3
+    x = rng.normal(size=n)
+    features, y = np.stack([x, np.ones(n)]), np.tanh(x) + noise * rng.normal(size=n)
+    hidden = rng.normal(1, 0.2, (2, 6, 1))
+
+    def exact(w):
+        rows = np.vstack([features, np.tanh(w * x)])
+        return -stats.multivariate_normal(cov=rows.T @ rows + noise**2 * np.eye(n)).logpdf(y)
+
+    with computing(precision):
+        arguments = features, np.ones(2), np.ones(6), y, np.full(n, 1 / noise)
+        regression = prepare(*on_device(arguments, precision))
+        ours = jax.value_and_grad(lambda w: misfit(regression, jnp.tanh(w * np.pad(x, (0, 8)))))
+        (first, gradient), (second, _) = jax.device_get([ours(jnp.array(w)) for w in hidden])
+    assert first - second == pytest.approx(exact(hidden[0]) - exact(hidden[1]), abs=tolerance)
+    slope = (exact(hidden[0] + 1e-3) - exact(hidden[0] - 1e-3)) / 2e-3
+    assert gradient.sum() == pytest.approx(slope, abs=0.01 + 10 * tolerance)
+
+
+@pytest.mark.parametrize("shape", [1.0, 2.5, 400.0])
+def test_gamma_draws(shape):
+    draws = np.asarray(gamma(jax.random.key(0), jnp.full(50_000, shape)))
+    assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 1e-4
+
+
+def test_diagnostics_agree_with_arviz_and_catch_a_stuck_chain():
+    draws = np.random.default_rng(3).normal(size=(4, 600, 5))
+    draws = np.round(draws[:, 1:] + 0.9 * draws[:, :-1], 1)  # autocorrelated, with ties
+    dataset = xarray.Dataset({"x": (("chain", "draw", "value"), draws)})
+    rhat, ess = rhat_and_ess(draws)
+    np.testing.assert_allclose(rhat, arviz.rhat(dataset)["x"], atol=1e-3)
+    np.testing.assert_allclose(ess, arviz.ess(dataset)["x"], rtol=0.1)
+    shifted = draws + np.array([0, 0, 0, 2])[:, None, None]
+    checks = check({"good": draws, "shifted": shifted, "frozen": shifted[:, :1].repeat(99, 1)})
+    assert [c.passed for c in checks.values()] == [True, False, False]
+
+
+@given(
+    lags=st.sets(st.integers(1, 30), min_size=1, max_size=4),
+    states=st.integers(1, 3),
+    length=st.integers(1, 400),
+    share=st.floats(0, 1),
+    seed=st.integers(0, 99),
+)
+def test_a_schedule_covers_every_unknown_and_never_shares_a_factor(
+    lags, states, length, share, seed
+):
+    structure = structure_of(lags, states)
+    unknown = np.random.default_rng(seed).random((bucket(length), states)) < share
+    unknown[length:] = False
+    sites, layouts = plan(structure, unknown, length)
+
+    batches = [batch[batch < unknown.size] for batch in sites.cells[: sites.count]]
+    assert sorted(c for batch in batches for c in batch) == list(np.flatnonzero(unknown))
+    for batch in batches:
+        factors = (batch[:, None] // states + [0, *structure.taps]).ravel()
+        assert len(set(factors)) == len(factors)
+
+    assert np.array_equal(layouts.free.any(0), unknown.ravel())
+    for layout in (select(layouts, i) for i in range(LAYOUTS)):
+        visited = layout.cells[: layout.lane_length.sum()]
+        assert layout.opens[visited[layout.lane_start[layout.lane_length > 0]]].all()
+        block = np.full(unknown.size, -1)
+        block[visited] = np.cumsum(layout.opens[visited])
+        for cell in np.flatnonzero(layout.free):
+            readers = block[cell : min(cell // states + structure.order + 1, length) * states]
+            assert (readers == block[cell]).all() and block[cell] > 0
