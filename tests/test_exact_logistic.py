@@ -19,7 +19,7 @@ MODEL = tsm.Model(1, tsm.Known(lambda past, params, inputs: logistic(past[0])), 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 def test_two_gaps_in_a_row_have_every_mode(precision):
-    y = np.array([0.3, 0.146, np.nan, 0.9, 0.36, 0.038, np.nan, np.nan, 0.99, 0.05])
+    y = np.array([0.3, 0.146, np.nan, 0.9, 0.36, 0.038, np.nan, np.nan, 0.88, 0.4])
     fit = tsm.fit(y, MODEL, method=tsm.Bayes(draws=4000, precision=precision))
     draws = fit.impute().draws[:, [2, 6, 7]]
 
@@ -32,7 +32,7 @@ def test_two_gaps_in_a_row_have_every_mode(precision):
     )
     marginals = np.stack([single, pair.sum(1), pair.sum(0)])
     marginals /= marginals.sum(1, keepdims=True)
-    assert marginals[0, 800] < 0.7 * min(marginals[0, :800].max(), marginals[0, 800:].max())
+    assert marginals[2, 800] < 0.3 * min(marginals[2, :800].max(), marginals[2, 800:].max())
 
     mean = marginals @ x
     assert_moments(draws, mean, marginals @ x**2 - mean**2)

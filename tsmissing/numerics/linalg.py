@@ -2,7 +2,10 @@
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
+
+from tsmissing.numerics.runtime import on_cpu
 
 
 def orthonormalise(rows: Array) -> tuple[Array, Array]:
@@ -11,6 +14,11 @@ def orthonormalise(rows: Array) -> tuple[Array, Array]:
     The Gram matrix is the fast way, but it squares the condition number, which single precision
     cannot afford when the noise is small.
     """
+    # On a CPU, batched LAPACK calls wait on the thread pool that runs them: two can deadlock.
+    return (sequential_vmap(_orthonormalise) if on_cpu() else _orthonormalise)(rows)
+
+
+def _orthonormalise(rows: Array) -> tuple[Array, Array]:
     eye = jnp.eye(len(rows), dtype=rows.dtype)
     if rows.dtype == jnp.float32:
         q, r = jnp.linalg.qr(rows.T)
