@@ -42,12 +42,13 @@ def trial(name: str, seed: int, method: tsm.Bayes, auto: bool) -> dict[str, floa
     fit = tsm.fit(y, model, method=method, seed=seed, progress=False)
     seconds = time.perf_counter() - began
 
-    pasts = np.lib.stride_tricks.sliding_window_view(truth, fit.model.lags)[::5, ::-1]  # type: ignore[call-overload]
+    order = fit.posterior.sizes["lag"]
+    pasts = np.lib.stride_tricks.sliding_window_view(truth, order)[::5, ::-1]
     filled = fit.impute()
     draws = np.hstack([fit.transition(pasts), filled.draws[:, np.isnan(y)]])
     rhat = Mixing.of(draws.reshape(method.chains, method.draws, -1)).rhat
     return {
-        "mixed": np.mean(rhat < 1.05) >= 0.99,
+        "mixed": bool(np.mean(rhat < 1.05) >= 0.99),
         "converged": fit.converged,
         "scale_error": abs(float(fit.posterior["noise_scale"].mean()) / true_scale - 1),
         "coverage": filled.score(truth)["coverage"],

@@ -28,7 +28,7 @@ from tsmissing.inference.starts import starting_params, starting_path
 from tsmissing.model.prior import SCALE_PRIOR_WIDTH
 from tsmissing.model.structure import Data, Params, Structure
 
-CHAINS, WARMUP, DRAWS = 4, 500, 500
+CHAINS, WARMUP = 4, 500
 
 
 def numpyro_model(structure: Structure, data: Data) -> None:
@@ -120,21 +120,21 @@ class Target:
         return unconstrain_fn(numpyro_model, self._args, {}, jax.tree.map(jnp.asarray, values))
 
 
-def numpyro_nuts(case: Case) -> Run:
+def numpyro_nuts(case: Case, draws: int) -> Run:
     """The kernel behind `MCMC(NUTS(model))`, jitted whole so that compilation can be left out."""
     target = Target(case)
 
     def chain(key: Array, start: Array) -> Array:
         init, sample = hmc(lambda position: -target.log_density(position), algo="NUTS")
         state = init(start, WARMUP, rng_key=key)
-        return lax.scan(lambda s, _: (s := sample(s), s.z), state, length=WARMUP + DRAWS)[1][
+        return lax.scan(lambda s, _: (s := sample(s), s.z), state, length=WARMUP + draws)[1][
             WARMUP:
         ]
 
     return target.in_threads(chain)
 
 
-def blackjax_mclmc(case: Case) -> Run:
+def blackjax_mclmc(case: Case, draws: int) -> Run:
     """Metropolis-adjusted microcanonical trajectories, after NUTS has found the typical set."""
     target = Target(case)
 
@@ -149,23 +149,25 @@ def blackjax_mclmc(case: Case) -> Run:
             integration_steps_fn=lambda k: jnp.ceil(random.uniform(k) * rescale(256)),
         )
         state = algorithm.init(state.position, run_key)
-        return _collect(algorithm.step, state, random.split(run_key, 2 * DRAWS))
+        return _collect(algorithm.step, state, random.split(run_key, draws))
 
     return target.in_threads(chain)
 
 
-def blackjax_chees(case: Case) -> Run:
+def blackjax_chees(case: Case, draws: int) -> Run:
     """ChEES-HMC tunes across chains, so its warm-up is one vmapped computation."""
     target = Target(case)
-    adaptation = blackjax.chees_adaptation(target.log_density, CHAINS)
+    adaptation = blackjax.chees_adaptation(
+        target.log_density, CHAINS, mass_matrix_estimation="diagonal"
+    )
 
     def warm_up(key: Array) -> Any:
-        return adaptation.run(key, target.starts, 0.01, optax.adam(0.025), WARMUP)[0]
+        return adaptation.run(key, target.starts, 0.01, optax.adam(0.25), WARMUP)[0]
 
     def chains(key: Array) -> Array:
         states, tuned = warm_up(key)
         step = blackjax.dhmc(target.log_density, **tuned).step
-        keys = random.split(random.fold_in(key, 1), (CHAINS, DRAWS))
+        keys = random.split(random.fold_in(key, 1), (CHAINS, draws))
         return jax.vmap(lambda state, keys: _collect(step, state, keys))(states, keys)
 
     key = random.key(case.seed)
@@ -179,8 +181,8 @@ def _collect(step: Callable, state: Any, keys: Array) -> Array:
     return lax.scan(lambda s, key: (s := step(key, s)[0], s.position), state, keys)[1]
 
 
-def nutpie_nuts(case: Case) -> Run:
-    """With its low-rank metric, calling the jitted JAX gradient."""
+def nutpie_nuts(case: Case, draws: int) -> Run:
+    """Calling the jitted JAX gradient. Its low-rank metric was slower than the default."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -203,8 +205,8 @@ def nutpie_nuts(case: Case) -> Run:
         make_initial_point_fn=lambda seed: starts[seed % CHAINS].copy(),
     )
     began = time.perf_counter()
-    settings = {"chains": CHAINS, "tune": WARMUP, "draws": DRAWS, "seed": case.seed + 1}
-    trace = nutpie.sample(model, **settings, low_rank_modified_mass_matrix=True, progress_bar=False)
+    settings = {"chains": CHAINS, "tune": WARMUP, "draws": draws, "seed": case.seed + 1}
+    trace = nutpie.sample(model, **settings, progress_bar=False)
     return target.run(trace.posterior["position"].to_numpy(), time.perf_counter() - began)
 
 

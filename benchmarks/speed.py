@@ -54,6 +54,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES))
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--draws", type=int, default=1000, help="for each chain of a peer")
     args = parser.parse_args()
     print(describe(), "\nESS per second and ratios: median (5th percentile)")
     print("| case | sampler | s | f | gaps | R-hat | held-out | tsmissing's lead |")
@@ -62,7 +63,7 @@ def main() -> None:
         reference = ours(case)
         print(row(name, "tsmissing", case, reference, reference), flush=True)
         for peer in args.peers:
-            print(row(name, peer, case, PEERS[peer](case), reference), flush=True)
+            print(row(name, peer, case, PEERS[peer](case, args.draws), reference), flush=True)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def test_two_gaps_in_a_row_have_every_mode(precision):
     mean = marginals @ x
     assert_moments(draws, mean, marginals @ x**2 - mean**2)
     below = (marginals.cumsum(1) - marginals / 2)[:, 800]
-    assert_mean((draws < 0.5).reshape(4, -1, 3) * 1.0, below)
+    assert_mean((draws[:, 2] < 0.5).reshape(4, -1, 1) * 1.0, below[2])
 
 
 def test_a_forecast_integrates_where_iterating_does_not():

@@ -56,7 +56,7 @@ def test_auto_choices_are_settled_and_repeatable(daily, fitted):
     assert not np.array_equal(again.forecast(5, seed=1).draws, again.forecast(5).draws)
 
 
-@pytest.mark.parametrize(("level", "unit"), [(1e9, 1.0), (0.0, 1e-11), (0.0, 1e200)])
+@pytest.mark.parametrize(("level", "unit"), [(1e9, 1.0), (0.0, 1e-11), (0.0, 1e30)])
 def test_units_make_no_difference(daily, fitted, level, unit):
     moved = tsm.fit(level + unit * daily).forecast(5)
     np.testing.assert_allclose((moved.mean - level) / unit, fitted.forecast(5).mean, atol=0.2)

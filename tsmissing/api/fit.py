@@ -47,7 +47,7 @@ def fit(
         raise InputError(f"method must be Bayes(), not {method!r}.")
     require_whole("seed", seed, 0)
     table = Table.of(y)
-    for variable in np.flatnonzero(~table.observed.any(0)):
+    for variable in np.flatnonzero(~table.observed.any(0)).tolist():
         raise InputError(
             f"There are no readings in {table.describe(variable)}: every value is missing. "
             "Pass a series with at least one observed value."
@@ -177,7 +177,7 @@ class Fit:
         if not table.observed.any():
             raise InputError("There are no readings in history. Pass at least one observed value.")
         moved = table.observed & (table.values != self._problem.units.centre)
-        for variable in np.flatnonzero(moved.any(0) & self._problem.constant):
+        for variable in np.flatnonzero(moved.any(0) & self._problem.constant).tolist():
             raise InputError(
                 f"In training {table.describe(variable)} was constant, so nothing is known about "
                 "the other values in history. Fit the history instead."

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_COVARIANCE_ROWS = 20_000
-REDUCTIONS = {"sum": np.sum, "mean": np.mean, "min": np.min, "max": np.max}
+REDUCTIONS: dict[str, Any] = {"sum": np.sum, "mean": np.mean, "min": np.min, "max": np.max}
 
 
 class Prediction:

@@ -34,7 +34,8 @@ def unconverged(posterior: Posterior) -> str:
         f"The chains did not converge in {posterior.sweeps:,} sweeps, so error bars may be wrong: "
         f"{failed}. R-hat should be under {RHAT_LIMIT} and the effective size at least "
         f"{LEAST_ESS}. Try a longer run, such as Bayes(warmup=2000, draws=2000), or a simpler "
-        "model: fewer lags, Linear() dynamics or a given noise scale."
+        "model: fewer lags, or Linear() dynamics. If the series is positive and spiky, fit its "
+        "logarithm."
     )
 
 

@@ -82,7 +82,8 @@ def condition(
             break
         thin *= 2
     index = np.arange(draws)
-    return Conditioned(*select(kept, (index % len(chosen), -1 - index // len(chosen))), converged)
+    params, states = select(kept, (index % len(chosen), -1 - index // len(chosen)))
+    return Conditioned(params, states, converged)
 
 
 @partial(jax.jit, static_argnums=0)

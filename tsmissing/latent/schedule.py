@@ -48,7 +48,7 @@ def plan(structure: Structure, unknown: np.ndarray, length: int) -> Schedule:
     """Schedule the cells marked in `unknown`, of padded shape (time, states)."""
     lanes = max(unknown.size // 24, 1)
     lanes = min(lanes, CPU_LANES) if on_cpu() else lanes
-    steps = unknown.any(1)
+    steps = np.any(unknown, axis=1)
     layouts = [
         _layout(unknown & chosen[:, None], structure.order, length, lanes)
         for chosen in _blocks(steps, structure.order)

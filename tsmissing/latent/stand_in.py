@@ -79,7 +79,10 @@ def _tangent(joint: Joint, path: Array, lags: int) -> tuple[Array, Array]:
 def _fitted(joint: Joint, anchors: Anchors, lags: int) -> tuple[Array, Array, Array]:
     """Each state's intercept, weights and unexplained variance."""
     values = f(joint.structure, joint.data, joint.params, anchors.typical)
-    values, inputs = jnp.where(jnp.isfinite(values), values, 0), network_inputs(anchors.typical[:lags])
+    values, inputs = (
+        jnp.where(jnp.isfinite(values), values, 0),
+        network_inputs(anchors.typical[:lags]),
+    )
     basis, whitener = orthonormalise(with_ridge(inputs, jnp.full(len(inputs), 1e-8)))
     weights = values @ basis[:, :TYPICAL_PASTS].T @ whitener
     return weights[:, -1], weights[:, :-1], jnp.mean((values - weights @ inputs) ** 2, 1)
