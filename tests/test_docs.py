@@ -1,5 +1,6 @@
-"""The examples in the README and the docs run."""
+"""The examples in the README, the docs and the notebooks run."""
 
+import json
 import re
 from pathlib import Path
 
@@ -11,6 +12,9 @@ EXAMPLES = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if (blocks := re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 }
+for notebook in sorted(ROOT.glob("notebooks/*.ipynb")):
+    cells = json.loads(notebook.read_text("utf-8"))["cells"]
+    EXAMPLES[notebook.name] = ["".join(c["source"]) for c in cells if c["cell_type"] == "code"]
 
 
 @pytest.mark.parametrize("page", EXAMPLES)

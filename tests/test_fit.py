@@ -90,6 +90,13 @@ def test_a_history_aligns_by_time_and_only_its_end_matters(daily, fitted):
     assert fitted.impute(daily[:1]).mean.equals(daily[:1])
 
 
+def test_a_known_function_is_recompiled_when_a_variable_that_it_reads_changes():
+    slope = [0.5]
+    model = tsm.Model(1, tsm.Known(lambda past, *_: slope[0] * past[0]), tsm.Gaussian(0.1))
+    for slope[0] in (0.5, -0.25):
+        assert tsm.fit([1.0, 2.0], model).iterate(1).mean == pytest.approx(2 * slope[0])
+
+
 def test_posterior_and_summary(fitted):
     assert fitted.posterior["noise_scale"].dims == ("chain", "draw")
     assert float(arviz.rhat(fitted.posterior)["noise_scale"]) < 1.05

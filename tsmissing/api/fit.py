@@ -13,6 +13,7 @@ from tsmissing.api.model import Model
 from tsmissing.api.paths import RUNAWAY, Paths
 from tsmissing.api.prediction import Prediction
 from tsmissing.api.problem import Problem
+from tsmissing.data.grid import MOST_STEPS
 from tsmissing.data.table import Table
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.inference.bayes import Bayes
@@ -185,7 +186,7 @@ class Fit:
         return table
 
     def _future(self, horizon: int, history: Any, start: Any) -> tuple[Table, Table]:
-        require_whole("horizon", horizon, 1, MOST_SIMULATED_VALUES)
+        require_whole("horizon", horizon, 1, MOST_STEPS)
         table = self._history(history)
         first = table.stop if start is None else table.grid.position(start, "start")
         if first < table.stop:

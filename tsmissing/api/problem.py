@@ -3,22 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
 import numpy as np
-from jax.experimental import checkify
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tsmissing.api.known import inspect_known
 from tsmissing.api.model import Model, lags_of, periods_of
 from tsmissing.data.table import Table
 from tsmissing.data.units import Units
 from tsmissing.errors import InputError
-from tsmissing.inference.starts import interpolated
 from tsmissing.model.calendar import Calendar, Trend
 from tsmissing.model.dynamics import Known
 from tsmissing.model.prior import LINEAR_PRIORS, Priors
 from tsmissing.model.structure import Data, Structure
-from tsmissing.numerics.runtime import bucket, computing, default_precision, pad
+from tsmissing.numerics.runtime import bucket, pad
 
+SHORTEST_PADDING = 72  # so that the short stretches that forecasts need share one compilation
 START_WIDTH = 2.0
 FEWEST_FOR_A_CONSTANT = 3
 
@@ -51,10 +50,9 @@ class Problem:
             & (table.observed.sum(0) >= FEWEST_FOR_A_CONSTANT)
             & (not known and settled.noise.scale is None and settled.measurement.exact)
         )
-        problem = cls(structure, calendar, units, _start(model, table, units), constant)
         if isinstance(model.dynamics, Known):
-            _try_known(model.dynamics, problem, table)
-        return problem
+            structure = replace(structure, fingerprint=inspect_known(model.dynamics, lags, table))
+        return cls(structure, calendar, units, _start(model, table, units), constant)
 
     def with_trend(self, trend: Trend) -> "Problem":
         calendar = replace(self.calendar, trend=trend)
@@ -74,7 +72,7 @@ class Problem:
         return table.rows(table.start + np.flatnonzero(windows.all(1)).max(initial=0), table.stop)
 
     def data(self, table: Table) -> Data:
-        length = bucket(len(table.values))
+        length = bucket(max(len(table.values), SHORTEST_PADDING))
         readings = np.nan_to_num(self.units.standardise(table.values, table.times))
         return Data(
             pad(readings, length),
@@ -98,41 +96,3 @@ def _start(model: Model, table: Table, units: Units) -> tuple[np.ndarray, np.nda
     steps = np.diff(units.standardise(table.values, table.times), axis=0)
     correlation = 1 - (np.nansum(steps**2, 0) / 2 + 1) / (np.isfinite(steps).sum(0) + 1)
     return zeros, zeros + START_WIDTH, np.clip(correlation, 0, 0.999)
-
-
-def _try_known(known: Known, problem: Problem, table: Table) -> None:
-    """Call the user's function on the data, so that its faults show before any long work."""
-    lags, states = np.array(problem.structure.lags), problem.structure.states
-    table = table.rows(table.start, max(table.stop, table.start + lags[-1] + 1))
-    filled = interpolated(problem.data(table))[: len(table.values)]
-    filled = np.where(
-        table.observed, table.values, problem.units.centre + problem.units.unit * filled
-    )
-    times = np.linspace(lags[-1], len(filled) - 1, 1024).astype(int)
-    shape = (len(lags),) if states == 1 else (len(lags), states)
-    with computing(default_precision()):
-        checked = checkify.checkify(known.call, checkify.index_checks)
-        try:
-            error, values = jax.jit(jax.vmap(checked))(filled[times[:, None] - lags])
-        except Exception as cause:
-            raise InputError(
-                f"Known's function failed on a past of shape {shape}. It must take (past, params, "
-                f"inputs), use jax.numpy and read no more than the model's lags: {cause}"
-            ) from cause
-        if error.get():
-            raise InputError(
-                f"Known's function reads past the end of past, whose shape is {shape}. past[0] "
-                "is the newest lag; add lags, or correct the index."
-            )
-        values = np.asarray(values)
-    if values.shape[1:] not in ((states,), shape[1:]):
-        raise InputError(
-            f"Known's function returned shape {values.shape[1:]}. It must return the next state, "
-            f"of shape {shape[1:]}."
-        )
-    if not (finite := np.isfinite(values).reshape(len(times), -1).all(1)).all():
-        t = times[~finite][0]
-        raise InputError(
-            f"Known's function returned NaN or infinity at {table.index[t]}, for past = "
-            f"{filled[t - lags].reshape(shape)}. Make it finite wherever the series may go."
-        )

@@ -8,7 +8,7 @@ from tsmissing.inference.posterior import unknown_cells
 from tsmissing.model.structure import Data, Params, Structure, is_learned
 
 
-def interpolated(data: Data) -> np.ndarray:
+def _interpolated(data: Data) -> np.ndarray:
     times = np.arange(len(data.readings))
     columns = zip(data.readings.T, data.observed.T, strict=True)
     return np.stack(
@@ -18,7 +18,7 @@ def interpolated(data: Data) -> np.ndarray:
 
 def starting_path(rng: np.random.Generator, structure: Structure, data: Data) -> np.ndarray:
     """Interpolated gaps, scattered by the size of a typical step."""
-    path = interpolated(data)
+    path = _interpolated(data)
     step = np.sqrt(np.sum(np.diff(path, axis=0) ** 2, 0) / data.length)
     return path + unknown_cells(structure, data) * step * rng.normal(size=path.shape)
 

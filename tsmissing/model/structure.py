@@ -49,6 +49,7 @@ class Structure:
     measurement: Measurement
     calendar_groups: tuple[str, ...]
     priors: Priors
+    fingerprint: int = 0  # of a user's function, whose identity may outlast its meaning
 
     @property
     def order(self) -> int:
