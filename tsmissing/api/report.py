@@ -84,9 +84,8 @@ def dataset(table: Table, problem: Problem, posterior: Posterior) -> "xarray.Dat
 
 def summary(table: Table, problem: Problem, posterior: Posterior, notices: tuple[str, ...]) -> str:
     structure, calendar = problem.structure, problem.calendar
-    parts = [
-        f"{type(structure.dynamics).__name__} dynamics on lags {', '.join(map(str, structure.lags))}"
-    ]
+    lags = ", ".join(map(str, structure.lags))
+    parts = [f"{type(structure.dynamics).__name__} dynamics on lags {lags}"]
     parts += [f"a season of {period:g} steps" for period in calendar.periods]
     parts += ["a drifting trend"] * bool(calendar.trend)
     parts += [f"{type(structure.noise).__name__} noise"]

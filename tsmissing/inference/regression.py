@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.linalg import solve_triangular
 
 from tsmissing.numerics.linalg import orthonormalise, with_ridge
 
@@ -70,3 +71,13 @@ def draw_weights(regression: Regression, units: Array, normal: Array) -> tuple[A
         output = (basis @ regression.residual + output) @ whitener
         explained -= output @ overlap
     return (explained + normal[len(units) :]) @ regression.whitener, output
+
+
+def normal_behind(regression: Regression, units: Array, fixed: Array, output: Array) -> Array:
+    """The normals from which `draw_weights` would give these weights."""
+    explained, normal = regression.explained, output
+    if len(units):
+        overlap, basis, whitener = _add_units(regression, units)
+        normal = solve_triangular(whitener.T, output) - basis @ regression.residual
+        explained -= output @ overlap
+    return jnp.concatenate([normal, solve_triangular(regression.whitener.T, fixed) - explained])

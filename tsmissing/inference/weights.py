@@ -5,9 +5,12 @@ import jax.numpy as jnp
 from jax import Array, random
 
 from tsmissing.inference.hmc import Moved, Tuning, move_hidden
-from tsmissing.inference.regression import draw_weights, misfit, prepare
+from tsmissing.inference.regression import draw_weights, misfit, normal_behind, prepare
 from tsmissing.model.joint import Joint, lagged, network_inputs
 from tsmissing.model.structure import Params
+
+# Linear weights swing partly to the far side of their conditional mean, which keeps it invariant.
+OVERRELAXATION = 0.5
 
 
 def update_weights(
@@ -37,6 +40,9 @@ def update_weights(
         return jnp.stack([misfit(regression, units) for regression in regressions]).sum()
 
     hidden, moved = params.hidden, None
+    units = jnp.tanh(hidden @ columns)
+    current = zip(regressions, params.linear, params.output, strict=True)
+    before = jnp.stack([normal_behind(r, units, u, v) for r, u, v in current])
     if structure.dynamics.hidden:
         precision = params.precision[structure.hidden_groups]
         signal_to_noise = jnp.sqrt(jnp.sum(params.noise_scale**-2) / output_precision)
@@ -45,7 +51,8 @@ def update_weights(
         )
 
     units = jnp.tanh(hidden @ columns)
-    normals = random.normal(normal_key, (structure.states, len(features) + len(units)))
+    fresh = random.normal(normal_key, before.shape)
+    normals = (1 - OVERRELAXATION**2) ** 0.5 * fresh - OVERRELAXATION * before
     drawn = [draw_weights(r, units, z) for r, z in zip(regressions, normals, strict=True)]
     linear, output = jax.tree.map(lambda *rows: jnp.stack(rows), *drawn)
     return params._replace(hidden=hidden, output=output, linear=linear), moved

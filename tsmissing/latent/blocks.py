@@ -16,7 +16,7 @@ from tsmissing.latent.schedule import Layout
 from tsmissing.latent.stand_in import StandIn
 from tsmissing.model.joint import Joint
 from tsmissing.model.noise import log_normal
-from tsmissing.numerics.draws import as_normal, categorical, open_uniform, possible
+from tsmissing.numerics.draws import IMPOSSIBLE, as_normal, categorical, open_uniform, possible
 
 PARTICLES = 8
 
@@ -68,7 +68,7 @@ def update_blocks(
     def trace_back(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         particle, cells = carry
         cell = layout_cells(layout, steps - 1 - index)
-        particle = swarm.parents[cell, jnp.where(layout.closes[cell], 0, particle)]
+        particle = swarm.parents[cell, particle]
         return particle, cells.at[cell].set(swarm.values[cell, particle], mode="drop")
 
     drawn = lax.fori_loop(0, steps, trace_back, (jnp.zeros(lanes, jnp.int32), path.ravel()))[1]
@@ -115,9 +115,12 @@ def _propose(
 
 
 def _resample(uniform: Array, log_weight: Array, closes: Array) -> tuple[Array, Array]:
-    """Parents, drawn only once the weights degenerate. At a block's end, 0 gets the winner."""
+    """Parents, drawn only once the weights degenerate. At a block's end, all get the winner."""
     weight = jnp.exp(log_weight - log_weight.max(0))
     degenerate = weight.sum(0) ** 2 < 0.3 * len(weight) * (weight**2).sum(0)
     own = jnp.arange(len(weight), dtype=jnp.int32)[:, None]
-    drawn = closes | (degenerate & (own > 0))
-    return jnp.where(drawn, categorical(uniform, log_weight), own), degenerate
+    drawn = categorical(uniform, jnp.where(closes & (own == 0), IMPOSSIBLE, log_weight))
+    # The winner is proposed among the others and accepted by Metropolis, which moves more often.
+    accepted = uniform[1] * jnp.where(own == drawn[0], 0, weight).sum(0) < weight[1:].sum(0)
+    resampled = jnp.where(degenerate & (own > 0), drawn, own)
+    return jnp.where(closes, jnp.where(accepted, drawn[0], 0), resampled), degenerate
