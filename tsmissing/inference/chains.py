@@ -19,6 +19,7 @@ from tsmissing.numerics.runtime import (
     computing,
     concatenate,
     in_threads,
+    lean_jit,
     on_cpu,
     on_device,
     seeded,
@@ -31,7 +32,7 @@ Kept = tuple[Params, np.ndarray]  # parameters and unknown states, over (chains,
 BURST_CELLS = 2**17  # sweeps times cells in a burst: a fraction of a second
 
 
-@partial(jax.jit, static_argnums=0)
+@lean_jit
 def _burst(
     structure: Structure, data: Data, schedule: Schedule, warmup: Array, count: Array, group: Chain
 ) -> tuple[Chain, tuple[Params, Array]]:

@@ -20,7 +20,15 @@ from tsmissing.latent.update import update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.numerics.draws import as_key
-from tsmissing.numerics.runtime import Precision, call, concatenate, in_threads, seeded, select
+from tsmissing.numerics.runtime import (
+    Precision,
+    call,
+    concatenate,
+    in_threads,
+    lean_jit,
+    seeded,
+    select,
+)
 
 PAIRS = 64
 GROUP = 32  # chains in one vmap
@@ -86,7 +94,7 @@ def condition(
     return Conditioned(params, states, converged)
 
 
-@partial(jax.jit, static_argnums=0)
+@lean_jit
 def _burst(
     structure: Structure,
     data: Data,

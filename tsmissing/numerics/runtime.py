@@ -35,6 +35,19 @@ def computing(precision: Precision) -> Iterator[None]:
         yield
 
 
+def lean_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit` with a static first argument, for programs large enough to strain the compiler."""
+    jitted = cache(lambda: jax.jit(function, static_argnums=0, compiler_options=_lean_options()))
+    return lambda *args: jitted()(*args)  # asking for the backend at import would start it
+
+
+def _lean_options() -> dict[str, Any]:
+    """JAX 0.10's fusion emitters double the peak memory and nearly double the compile time."""
+    if on_cpu() and jax.__version_info__ < (0, 11):
+        return {"xla_cpu_use_fusion_emitters": False, "xla_cpu_prefer_vector_width": 512}
+    return {}
+
+
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], precision: Precision
 ) -> list[Result]:
