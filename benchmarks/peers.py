@@ -182,7 +182,7 @@ def _collect(step: Callable, state: Any, keys: Array) -> Array:
 
 
 def nutpie_nuts(case: Case, draws: int) -> Run:
-    """Calling the jitted JAX gradient. Its low-rank metric was slower than the default."""
+    """Calling the jitted JAX gradient."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 

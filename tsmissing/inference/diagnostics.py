@@ -1,4 +1,4 @@
-"""Rank-normalised R-hat and effective sample size (Vehtari and others, 2021).
+"""Rank-normalised R-hat and effective sample size.
 
 Weights are not identifiable, so these are only ever applied to values of f, gaps and scales.
 """
