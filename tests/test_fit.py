@@ -129,9 +129,10 @@ def test_ctrl_c_stops_a_long_run(daily, fitted):
     main = threading.main_thread().ident
     if threading.get_ident() != main:
         pytest.skip("signals reach only the main thread")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(1, signal.pthread_kill, (main, signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        tsm.fit(daily, method=tsm.Bayes(warmup=10**9))
+        tsm.fit(daily, method=tsm.Bayes(warmup=200_000))
 
 
 @pytest.mark.parametrize("constant", [0.0, 0.1])
