@@ -1,7 +1,7 @@
 """The posteriors that every sampler is given, and the one way in which all are judged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import arviz
@@ -12,8 +12,8 @@ from scipy import special, stats
 import tsmissing as tsm
 from tsmissing import simulate
 from tsmissing.api.auto import settle
+from tsmissing.api.histories import training_record
 from tsmissing.api.problem import Problem
-from tsmissing.data.table import Table
 from tsmissing.latent.simulate import evaluate
 from tsmissing.model.structure import Params
 from tsmissing.numerics.runtime import call, pooled
@@ -54,16 +54,21 @@ class Case:
     missing: float
     model: tsm.Model
     seed: int
+    error: float = 0  # of the readings, as a share of the series' spread
 
     def __post_init__(self) -> None:
-        table = Table.of(simulate.knock_out(self.series[: self.length], self.missing, self.seed))
-        self.problem = Problem.of(settle(self.model, table), table)
+        y = simulate.add_noise(
+            self.series[: self.length], self.error * np.nanstd(self.series), self.seed
+        )
+        y = simulate.knock_out(y, self.missing, self.seed)
+        record = training_record(y, None)
+        self.problem = Problem.of(settle(self.model, record), record)
         self.structure = self.problem.structure
-        self.data = self.problem.data(self.problem.informative(table))
+        self.data = self.problem.data(self.problem.informative(record))
         times = np.arange(len(self.series))
         self._x = self.problem.units.standardise(self.series[:, None], times)
         times = times[self.structure.order :]
-        self._complete = times[np.isfinite(self._past(times).sum((1, 2)) + self._x[times, 0])]
+        self._complete = times[np.isfinite(self._window(times).sum((1, 2)))]
 
     def mixing(self, run: Run) -> dict[str, Mixing]:
         times = self._complete[self._complete < self.length]
@@ -78,14 +83,12 @@ class Case:
         density = stats.t.logpdf(self._x[times, 0], df, self._f(run, times), params.noise_scale)
         return float(np.mean(special.logsumexp(density, 0) - np.log(len(density))))
 
-    def _past(self, times: np.ndarray) -> np.ndarray:
-        return self._x[times[:, None] - np.array(self.structure.lags)]
+    def _window(self, times: np.ndarray) -> np.ndarray:
+        return self._x[times[:, None] - np.array([0, *self.structure.taps])]
 
     def _f(self, run: Run, times: np.ndarray) -> np.ndarray:
-        params, structure = pooled(run.params), self.structure
-        f = call(evaluate, structure, self.data, params, self._past(times), precision="float64")
-        weights = params.linear[:, 0, structure.path_weights :]
-        return f[..., 0] + weights @ self.problem.calendar.features(times)
+        points = pooled(run.params), self._window(times), self.problem.calendar.features(times)
+        return call(evaluate, self.structure, self.data, *points, precision="float64")[..., 0]
 
 
 def _net(lags: int) -> tsm.Model:
@@ -96,5 +99,13 @@ CASES: dict[str, Callable[[int], Case]] = {
     "roessler-0": lambda seed: Case(simulate.roessler(1000, seed=seed), 500, 0, _net(4), seed),
     "roessler-30": lambda seed: Case(simulate.roessler(1000, seed=seed), 500, 0.3, _net(4), seed),
     "ricker-30": lambda seed: Case(simulate.ricker(1000, seed=seed), 500, 0.3, _net(1), seed),
+    "henon-noisy": lambda seed: Case(
+        simulate.henon(1000, seed=seed),
+        500,
+        0.2,
+        replace(_net(2), measurement=tsm.Noisy()),
+        seed,
+        0.1,
+    ),
     "co2": lambda seed: Case(tsm.co2().to_numpy(), 2180, 0, tsm.Model(season=52.18), seed),
 }

@@ -25,8 +25,8 @@ from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
 from benchmarks.cases import Case, Run
 from tsmissing.inference.starts import starting_params, starting_path
-from tsmissing.model.prior import SCALE_PRIOR_WIDTH
-from tsmissing.model.structure import Data, Params, Structure
+from tsmissing.model.prior import SCALE_PRIOR_WIDTH, SMALLEST_NOISE_RATIO
+from tsmissing.model.structure import Data, Structure
 
 CHAINS, WARMUP = 4, 500
 
@@ -46,12 +46,17 @@ def numpyro_model(structure: Structure, data: Data) -> None:
     linear = numpyro.sample("linear", dist.Normal(0, scale[structure.linear_groups]))
     sigma = numpyro.sample("sigma", dist.HalfNormal(SCALE_PRIOR_WIDTH))
 
-    x, missing = jnp.asarray(data.readings[:n, 0]), np.flatnonzero(~data.observed[:n, 0])
+    y, read = jnp.asarray(data.evidence.value[:n, 0]), data.evidence.observed[:n, 0]
+    x, missing = y, np.flatnonzero(data.unknown[:n, 0])
     if len(missing):
         x = x.at[missing].set(
             numpyro.sample("gaps", dist.Normal().expand([len(missing)]).mask(False))
         )
-    rho, width = data.start_correlation[0], data.start_scale[0]
+    if structure.latent:
+        error = numpyro.sample("error", dist.HalfNormal(SCALE_PRIOR_WIDTH))
+        numpyro.factor("floor", -((SMALLEST_NOISE_RATIO * error / sigma) ** 2))
+        numpyro.sample("y", dist.Normal(x, error).mask(read), obs=y)
+    rho, width = data.components.start_correlation[0], data.components.start_scale[0]
     numpyro.sample("first", dist.Normal(0, width), obs=x[0])
     start = dist.Normal(rho * x[: order - 1], width * np.sqrt(1 - rho**2))
     numpyro.sample("start", start, obs=x[1:order])
@@ -91,8 +96,16 @@ class Target:
         site = jax.device_get(jax.jit(jax.vmap(jax.vmap(constrain)))(jnp.asarray(positions)))
         sigma = site["sigma"][..., None]
         tail = np.log(site.get("excess", site["sigma"]))[..., None]
-        weights = site["hidden"], site["output"][:, :, None], site["linear"][:, :, None]
-        params = Params(*weights, site["precision"], sigma, tail, sigma)
+        blank = starting_params(np.random.default_rng(0), *self._args)
+        params = jax.tree.map(
+            lambda a: np.broadcast_to(a, sigma.shape[:2] + a.shape), blank
+        )._replace(
+            hidden=site["hidden"],
+            output=site["output"][:, :, None],
+            linear=site["linear"][:, :, None],
+            noise_scale=sigma,
+            tail=tail,
+        )
         return Run(params, site.get("gaps", sigma[..., :0]), seconds)
 
     def in_threads(self, chain: Callable[[Array, Array], Array]) -> Run:
@@ -113,8 +126,10 @@ class Target:
             "linear": params.linear[0],
             "sigma": params.noise_scale[0],
         }
-        if (gaps := path[: data.length][~data.observed[: data.length]]).size:
+        if (gaps := path[data.unknown]).size:
             values["gaps"] = gaps
+        if structure.latent:
+            values["error"] = params.measurement_scale[0]
         if structure.noise.learns_tail:
             values["excess"] = np.exp(params.tail[0])
         return unconstrain_fn(numpyro_model, self._args, {}, jax.tree.map(jnp.asarray, values))

@@ -8,7 +8,9 @@ import numpy as np
 import tsmissing as tsm
 from benchmarks.cases import CASES, Case, Mixing, Run
 from benchmarks.machine import describe
+from benchmarks.particle_gibbs import particle_gibbs
 from benchmarks.peers import PEERS
+from tsmissing.numerics.runtime import select
 
 TARGET_ESS = 400
 
@@ -55,6 +57,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--draws", type=int, default=1000, help="for each chain of a peer")
+    parser.add_argument("--particle-gibbs", action="store_true", help="where readings are noisy")
     args = parser.parse_args()
     print(describe(), "\nESS per second and ratios: median (5th percentile)")
     print("| case | sampler | s | f | gaps | R-hat | held-out | tsmissing's lead |")
@@ -64,6 +67,14 @@ def main() -> None:
         print(row(name, "tsmissing", case, reference, reference), flush=True)
         for peer in args.peers:
             print(row(name, peer, case, PEERS[peer](case, args.draws), reference), flush=True)
+        if args.particle_gibbs and case.structure.latent:
+            run = Run(
+                reference.params,
+                *particle_gibbs(case, args.draws, select(reference.params, (0, -1))),
+            )
+            gaps = Mixing.of(run.gaps)
+            figures = f"{run.seconds:.1f} | - | {{:.1f}} ({{:.1f}}) | {rhat({'gaps': gaps}):.3f}"
+            print(f"| {name} | particles | {figures.format(*rates(run, gaps))} | - | states only |")
 
 
 if __name__ == "__main__":

@@ -7,18 +7,19 @@ import xarray
 Z_LIMIT = 4.8  # one comparison in 600,000 passes this by chance
 
 
-def kalman_smoother(transition, process, design, error, mean, covariance, readings):
-    """Means and variances of `design @ state`, by the Kalman filter and Rauch's backward pass.
+def kalman_smoother(transition, process, design, errors, mean, covariance, readings):
+    """The states' means and covariances, by the Kalman filter and Rauch's backward pass.
 
-    The first state is N(mean, covariance). NaN readings are skipped.
+    The first state is N(mean, covariance). NaN readings, (time, variables), are skipped.
     """
     predicted, filtered = [], []
-    for reading in readings:
+    for step in zip(readings, np.broadcast_to(errors, readings.shape), strict=True):
         predicted.append((mean, covariance))
-        if not np.isnan(reading):
-            gain = covariance @ design / (design @ covariance @ design + error**2)
-            mean = mean + gain * (reading - design @ mean)
-            covariance = covariance - np.outer(gain, design @ covariance)
+        for row, reading, error in zip(design, *step, strict=True):
+            if not np.isnan(reading):
+                gain = covariance @ row / (row @ covariance @ row + error**2)
+                mean = mean + gain * (reading - row @ mean)
+                covariance = covariance - np.outer(gain, row @ covariance)
         filtered.append((mean, covariance))
         mean, covariance = transition @ mean, transition @ covariance @ transition.T + process
     smoothed = [filtered[-1]]
@@ -26,8 +27,7 @@ def kalman_smoother(transition, process, design, error, mean, covariance, readin
         gain = p @ transition.T @ np.linalg.pinv(p_next, rcond=1e-11, hermitian=True)
         m_later, p_later = smoothed[-1]
         smoothed.append((m + gain @ (m_later - m_next), p + gain @ (p_later - p_next) @ gain.T))
-    means, covariances = map(np.array, zip(*smoothed[::-1], strict=True))
-    return means @ design, covariances @ design @ design
+    return tuple(map(np.array, zip(*smoothed[::-1], strict=True)))
 
 
 def autoregression_smoother(coefficients, scale, start, y, error=0.0):
@@ -41,7 +41,10 @@ def autoregression_smoother(coefficients, scale, start, y, error=0.0):
         transition[-1, order - lag] = a
     process[-1, -1] = scale**2
     first = np.full(order, float(start[0])), start[1] ** 2 * np.eye(order)
-    return kalman_smoother(transition, process, np.eye(order)[0], error, *first, y)
+    mean, covariance = kalman_smoother(
+        transition, process, np.eye(1, order), error, *first, y[:, None]
+    )
+    return mean[:, 0], covariance[:, 0, 0]
 
 
 def standard_errors(draws):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import tsmissing as tsm
 from tsmissing.api.auto import settle
+from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
 
 N = 80
@@ -61,9 +62,9 @@ def test_tables_align_by_column_name():
 
 
 def test_auto_finds_season_and_trend_only_where_they_are():
-    co2 = settle(tsm.Model(), Table.of(tsm.co2()))
+    co2 = settle(tsm.Model(), Record.of(tsm.co2()))
     assert (co2.season, co2.trend) == (52.18, True)
     noise = pd.Series(np.random.default_rng(0).normal(size=900), pd.date_range("2020", periods=900))
-    plain = settle(tsm.Model(), Table.of(noise))
+    plain = settle(tsm.Model(), Record.of(noise))
     assert (plain.season, plain.trend) == (None, None)
-    assert settle(tsm.Model(), Table.of(noise + (noise.index.day_of_week > 4))).season == 7
+    assert settle(tsm.Model(), Record.of(noise + (noise.index.day_of_week > 4))).season == 7

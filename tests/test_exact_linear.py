@@ -92,7 +92,7 @@ def test_a_trend_in_a_new_history_matches_its_gaussian_posterior():
     groups = fit._problem.with_trend(trend).structure.linear_groups
     features = trend.features(np.arange(70 + HORIZON)) * fit._problem.units.unit
     seen, moments = np.flatnonzero(~np.isnan(y))[1:], []
-    precisions = fit._paths(fit._table, 4096, 0, 0).params.precision
+    precisions = fit._paths([fit._record], 0, 4096, 0, True)[0].params.precision
     for precision in precisions[np.linspace(0, 4095, 64).astype(int)]:
         k = features.T / precision[groups] @ features + SCALE**2 * np.eye(70 + HORIZON)
         gain = np.linalg.solve(k[np.ix_(seen, seen)], k[seen, 70:]).T

@@ -13,7 +13,8 @@ import pytest
 
 import tsmissing as tsm
 from tsmissing import simulate
-from tsmissing.inference import chains
+from tsmissing.inference import bayes, chains
+from tsmissing.inference.diagnostics import Check
 
 NET = tsm.Model(1, tsm.Net(), tsm.Gaussian())
 
@@ -103,10 +104,14 @@ def test_posterior_and_summary(fitted):
     assert "6 of 56 values missing" in fitted.summary()
 
 
-def test_a_run_extends_itself_and_warns_when_it_may_not(daily):
-    extended = tsm.fit(daily, method=tsm.Bayes(warmup=20, draws=41, budget=64))
-    assert extended.converged and extended._posterior.sweeps > 61
-    assert extended.posterior.sizes["draw"] == 41
+def test_a_run_extends_itself_and_warns_when_it_may_not(daily, monkeypatch):
+    verdicts, check = [{"f": Check(1.1, 50)}, {"f": Check(2.0, 5)}], bayes.check_identified
+    monkeypatch.setattr(
+        bayes, "check_identified", lambda *a: verdicts.pop() if verdicts else check(*a)
+    )
+    extended = tsm.fit(daily, method=tsm.Bayes(warmup=20, draws=401))
+    assert extended.converged and extended._posterior.sweeps == 2 * (20 + 401) + 4 * 200
+    assert extended.posterior.sizes["draw"] == 401
     with pytest.warns(tsm.ConvergenceWarning, match="Try a longer run"):
         short = tsm.fit(daily, method=tsm.Bayes(warmup=1, draws=5, budget=1))
     assert not short.converged

@@ -1,5 +1,7 @@
 """The pieces of the sampler, each against an independent answer."""
 
+from functools import partial
+
 import arviz
 import jax
 import jax.numpy as jnp
@@ -10,36 +12,34 @@ from exact import assert_moments, autoregression_smoother
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from worlds import structure_of
 
 import tsmissing as tsm
-from benchmarks.generative import TAME, blank_data, draw_params, draw_series, mean_of
+from benchmarks.generative import World
 from tsmissing.inference.diagnostics import check, rhat_and_ess
-from tsmissing.inference.posterior import unknown_cells
 from tsmissing.inference.regression import misfit, prepare
 from tsmissing.latent.schedule import LAYOUTS, plan
 from tsmissing.latent.single_site import update_sites
 from tsmissing.model.joint import Joint
-from tsmissing.model.structure import Structure
+from tsmissing.numerics.banded import Ties
 from tsmissing.numerics.draws import gamma
+from tsmissing.numerics.normal import log_between, truncated
 from tsmissing.numerics.runtime import bucket, computing, on_device, select
 
 
-def structure_of(lags, states=1, dynamics=None, noise=None):
-    parts = dynamics or tsm.Linear(), noise or tsm.Gaussian(), tsm.Exact()
-    return Structure(tuple(sorted(lags)), states, *parts, ("baseline",), TAME)
-
-
 def test_the_joint_density_is_the_product_of_its_factors():
-    structure, rng = structure_of([2, 3], 2, tsm.Net(3), tsm.StudentT()), np.random.default_rng(0)
-    params = draw_params(rng, structure)
-    x, data = draw_series(
-        rng, structure, blank_data(np.ones((12, 2), bool), 9, np.ones((1, 12))), params
+    structure = structure_of([2, 3], tsm.Net(3), tsm.StudentT(varying=True), states=2, coupled=2)
+    world, rng = World(structure), np.random.default_rng(0)
+    params, blank = (
+        world.draw_params(rng),
+        world.blank_data(np.ones((12, 2), bool), 9, np.ones((1, 12))),
     )
-    means = [mean_of(params, x[[t - 2, t - 3]], np.ones(1)) for t in range(3, 9)]
+    x, data = world.draw_series(rng, blank, params)
+    mean, scale = np.transpose([world.law(params, data, x, t) for t in range(3, 9)], (1, 0, 2))
     start = stats.multivariate_normal(
         np.full(3, 0.2), 0.5 ** np.abs(np.arange(3)[:, None] - range(3))
     )
-    later = stats.t.logpdf(x[3:9], 2 + np.exp(params.tail), means, params.noise_scale)
+    later = stats.t.logpdf(x[3:9], 2 + np.exp(params.tail), mean, scale)
     with computing("float64"):
         joint = Joint.of(structure, *on_device((data, params), "float64"))
         density = float(jax.jit(joint.log_density)(x))
@@ -49,11 +49,11 @@ def test_the_joint_density_is_the_product_of_its_factors():
 def test_single_sites_alone_reach_the_kalman_smoother():
     structure, rng = structure_of([1, 3]), np.random.default_rng(1)
     y = np.array([np.nan, 1, np.nan, 0.5, np.nan, np.nan, -1, 0, np.nan, 0.4, np.nan])
-    data = blank_data(~np.isnan(y)[:, None], len(y), np.ones((1, len(y))))
-    data = data._replace(start_correlation=np.zeros(1))
-    params = draw_params(rng, structure)
+    data = World(structure).blank_data(~np.isnan(y)[:, None], len(y), np.ones((1, len(y))))
+    data = data._replace(components=data.components._replace(start_correlation=np.zeros(1)))
+    params = World(structure).draw_params(rng)
     params = params._replace(linear=np.array([[0.6, -0.3, 0]]), noise_scale=np.array([0.5]))
-    sites = plan(structure, unknown_cells(structure, data), len(y)).sites
+    sites = plan(structure, data.unknown, len(y)).sites
     data, params, sites, start = on_device((data, params, sites, np.nan_to_num(y)), "float32")
 
     def step(path, key):
@@ -63,6 +63,45 @@ def test_single_sites_alone_reach_the_kalman_smoother():
     mean, variance = autoregression_smoother({1: 0.6, 3: -0.3}, 0.5, (0.2, 1), y)
     gaps = np.isnan(y)
     assert_moments(np.asarray(paths)[400:, gaps, 0], mean[gaps], variance[gaps])
+
+
+def test_ties_match_dense_gaussian_conditioning():
+    rng, n, reach = np.random.default_rng(4), 61, 3
+    slopes, variance, errors = (
+        rng.normal(0, 0.7, (n, reach)),
+        rng.uniform(0.01, 1, n),
+        rng.normal(size=n),
+    )
+    spread = rng.uniform(0.2, 2, n) * (free := rng.random(n) < 0.8)
+    rows = (np.eye(n) - sum(slopes[:, [k]] * np.eye(n, k=-1 - k) for k in range(reach)))[:, free]
+    covariance = np.linalg.inv(rows.T / variance @ rows + np.diag(spread[free] ** -2))
+    exact = stats.multivariate_normal(covariance @ rows.T @ (errors / variance), covariance)
+    with computing("float64"):
+        ties = Ties.of(*on_device((slopes, spread, variance), "float64"))
+        draw = partial(ties.perturb, errors=jnp.asarray(errors))
+        mean, root = draw(np.zeros((2, n))), jax.jacfwd(draw)(np.zeros((2, n))).reshape(n, -1)
+        density = float(ties.log_prob(value := draw(rng.normal(size=(2, n))), jnp.asarray(errors)))
+        mean, found, value = jax.device_get((mean, root @ root.T, value))
+    np.testing.assert_allclose(mean[free], exact.mean, atol=1e-9)
+    np.testing.assert_allclose(found[np.ix_(free, free)], covariance, atol=1e-9)
+    assert not value[~free].any()
+    assert density - free.sum() * np.log(2 * np.pi) / 2 == pytest.approx(exact.logpdf(value[free]))
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "ends", [(-np.inf, np.inf), (-1, 0.5), (3, np.inf), (-np.inf, -30), (20, 20.1)]
+)
+def test_truncated_normals_hold_far_into_the_tails(ends, precision):
+    levels = np.array([1e-4, 0.1, 0.5, 0.9, 0.999])
+    with computing(precision):
+        uniform, *shape = on_device((levels, *map(float, ends), 0.0, 1.0), precision)
+        drawn, mass = jax.device_get((truncated(uniform, *shape), log_between(*shape)))
+    exact = stats.truncnorm(*ends)
+    mirrored = 1 - levels if drawn[0] > drawn[-1] else levels
+    np.testing.assert_allclose(drawn, exact.ppf(mirrored), atol=2e-3)
+    middle = exact.median()
+    assert mass == pytest.approx(stats.norm.logpdf(middle) - exact.logpdf(middle), abs=1e-3)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-5), ("float32", 0.03)])
@@ -116,7 +155,7 @@ def test_diagnostics_agree_with_arviz_and_catch_a_stuck_chain():
 def test_a_schedule_covers_every_unknown_and_never_shares_a_factor(
     lags, states, length, share, seed
 ):
-    structure = structure_of(lags, states)
+    structure = structure_of(lags, states=states)
     unknown = np.random.default_rng(seed).random((bucket(length), states)) < share
     unknown[length:] = False
     sites, layouts = plan(structure, unknown, length)
@@ -127,12 +166,12 @@ def test_a_schedule_covers_every_unknown_and_never_shares_a_factor(
         factors = (batch[:, None] // states + [0, *structure.taps]).ravel()
         assert len(set(factors)) == len(factors)
 
-    assert np.array_equal(layouts.free.any(0), unknown.ravel())
+    assert np.array_equal(layouts.free.any(0), unknown)
     for layout in (select(layouts, i) for i in range(LAYOUTS)):
-        visited = layout.cells[: layout.lane_length.sum()]
+        visited = layout.steps[: layout.lane_length.sum()]
         assert layout.opens[visited[layout.lane_start[layout.lane_length > 0]]].all()
-        block = np.full(unknown.size, -1)
+        block = np.full(len(unknown), -1)
         block[visited] = np.cumsum(layout.opens[visited])
-        for cell in np.flatnonzero(layout.free):
-            readers = block[cell : min(cell // states + structure.order + 1, length) * states]
-            assert (readers == block[cell]).all() and block[cell] > 0
+        for t in np.flatnonzero(layout.free.any(1)):
+            assert (block[t : min(t + structure.order + 1, length)] == block[t]).all()
+            assert block[t] > 0

@@ -13,27 +13,35 @@ if TYPE_CHECKING:
     from tsmissing.api.model import Model as Model
     from tsmissing.api.prediction import Prediction as Prediction
     from tsmissing.data.files import co2 as co2
+    from tsmissing.data.readings import Readings as Readings
     from tsmissing.errors import ConvergenceWarning as ConvergenceWarning
     from tsmissing.errors import InputError as InputError
     from tsmissing.inference.bayes import Bayes as Bayes
-    from tsmissing.model.dynamics import Known as Known
     from tsmissing.model.dynamics import Linear as Linear
     from tsmissing.model.dynamics import Net as Net
+    from tsmissing.model.measurement import Counts as Counts
     from tsmissing.model.measurement import Exact as Exact
     from tsmissing.model.measurement import Noisy as Noisy
     from tsmissing.model.noise import Gaussian as Gaussian
+    from tsmissing.model.noise import Noise as Noise
     from tsmissing.model.noise import StudentT as StudentT
+    from tsmissing.model.user_dynamics import Custom as Custom
+    from tsmissing.model.user_dynamics import Known as Known
 
 _HOMES = {
     "fit": "api.fit",
     "Fit": "api.fit",
     "Model": "api.model",
     "Prediction": "api.prediction",
+    "Readings": "data.readings",
     "Net": "model.dynamics",
     "Linear": "model.dynamics",
-    "Known": "model.dynamics",
+    "Known": "model.user_dynamics",
+    "Custom": "model.user_dynamics",
     "Gaussian": "model.noise",
     "StudentT": "model.noise",
+    "Noise": "model.noise",
+    "Counts": "model.measurement",
     "Exact": "model.measurement",
     "Noisy": "model.measurement",
     "Bayes": "inference.bayes",

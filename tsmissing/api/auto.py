@@ -1,44 +1,68 @@
 """Settling each "auto" of a model from the training data."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from tsmissing.api.model import Model, periods_of
+from tsmissing.api.encoding import Link
+from tsmissing.api.model import Model, lags_of, periods_of, transforms_of
+from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
 from tsmissing.data.units import Units
 from tsmissing.errors import InputError
 from tsmissing.model.calendar import harmonics
-from tsmissing.model.dynamics import Known, Linear, Net
-from tsmissing.model.measurement import Exact
+from tsmissing.model.dynamics import Linear, Net
+from tsmissing.model.measurement import Exact, Noisy
 from tsmissing.model.noise import Gaussian, StudentT
+from tsmissing.model.transform import IDENTITY
+from tsmissing.model.user_dynamics import Custom, Known
 
 FEWEST_FOR_A_NET = 60
+MOST_INPUTS = 16
 CYCLES = (pd.Timedelta(days=1), pd.Timedelta(days=7), pd.Timedelta(days=365.25))
 
 
-def settle(model: Model, table: Table) -> Model:
-    known = isinstance(model.dynamics, Known)
-    if known and model.lags == "auto":
-        raise InputError("Known dynamics need explicit lags, as in Model(lags=1, dynamics=...).")
+def settle(model: Model, record: Record) -> Model:
+    written = isinstance(model.dynamics, Known | Custom)
+    if written and model.lags == "auto":
+        raise InputError(
+            f"{type(model.dynamics).__name__} dynamics need explicit lags, as in "
+            "Model(lags=1, dynamics=...)."
+        )
+    measurement = Noisy() if (record.errors.values > 0).any() else Exact()
+    model = _choose(model, measurement=measurement, transform=None, hidden_states=0)
+    settled: Any = model
+    transforms = transforms_of(model, list(record.table.names))
+    table = Link.of(transforms, settled.measurement.counts, record).points(record)
+
     readings = int(table.observed.sum(0).min())
     varies = bool((np.nanmax(table.values, 0) > np.nanmin(table.values, 0)).any())
-    rich = varies and not known and readings >= FEWEST_FOR_A_NET
-    if model.season == "auto":
-        model = replace(model, season=None if known or not varies else _seasons(table))
-    choices = {
-        # Relevance switches off surplus lags, so few distinct counts (and compilations) suffice.
-        "lags": 1 if readings < 20 or not varies else 2 if not rich else 4 if readings < 200 else 8,
-        "dynamics": Net() if rich else Linear(),
-        "noise": StudentT() if rich else Gaussian(),
-        "measurement": Exact(),
-        "trend": (varies and not known and _trends(table, periods_of(model))) or None,
-        "transform": None,
-        "hidden_states": 0,
-    }
-    return replace(model, **{k: v for k, v in choices.items() if getattr(model, k) == "auto"})  # type: ignore[arg-type]
+    free = varies and not isinstance(model.dynamics, Known)
+    rich = free and readings >= FEWEST_FOR_A_NET
+    # Relevance switches off surplus lags, so few distinct counts (and compilations) suffice.
+    lags = 1 if readings < 20 or not varies else 2 if not rich else 4 if readings < 200 else 8
+    width = len(table.names) + settled.hidden_states + len(record.covariates.names)
+    # The exponential of a Student-t has no mean, and noisy readings hide the shape of the noise.
+    heavy = rich and settled.measurement.exact and set(transforms) == {IDENTITY}
+    model = _choose(
+        model,
+        lags=min(lags, max(MOST_INPUTS // width, 2)),
+        dynamics=Net() if rich else Linear(),
+        noise=StudentT() if heavy else Gaussian(),
+        season=_seasons(table) if free and model.season == "auto" else None,
+    )
+    return _choose(
+        model,
+        trend=(free and _trends(table, periods_of(model))) or None,
+        delays=(0, *lags_of(model)) if len(record.covariates.names) else (),
+    )
+
+
+def _choose(model: Model, **choices: Any) -> Model:
+    return replace(model, **{k: v for k, v in choices.items() if getattr(model, k) == "auto"})
 
 
 def _seasons(table: Table) -> float | tuple[float, ...] | None:

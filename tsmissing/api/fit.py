@@ -2,24 +2,29 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from tsmissing.api import report
 from tsmissing.api.auto import settle
+from tsmissing.api.dataset import dataset
+from tsmissing.api.function_values import transition_draws
+from tsmissing.api.histories import scenarios, training_record
 from tsmissing.api.model import Model
-from tsmissing.api.paths import RUNAWAY, Paths
+from tsmissing.api.outcomes import Quantity, draw_outcome
+from tsmissing.api.paths import Paths
 from tsmissing.api.prediction import Prediction
 from tsmissing.api.problem import Problem
 from tsmissing.data.grid import MOST_STEPS
-from tsmissing.data.table import Table
+from tsmissing.data.readings import Record
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.inference.bayes import Bayes
 from tsmissing.inference.posterior import Method, Posterior
-from tsmissing.latent.simulate import evaluate
-from tsmissing.numerics.runtime import call, pooled
+from tsmissing.numerics.runtime import pad
 
 if TYPE_CHECKING:
     import xarray
@@ -31,35 +36,30 @@ HISTORY_DRAWS = 1024
 def fit(
     y: Any,
     model: Model | None = None,
-    covariates: None = None,
+    covariates: Any = None,
     method: Method | None = None,
     seed: int = 0,
     progress: bool | None = None,
 ) -> "Fit":
     """Learn the dynamics of `y`, integrating over its gaps.
 
-    `y` is a Series, DataFrame or array, in which NaN or an absent row is a gap. `model` and
-    `method` default to `Model()` and `Bayes()`. Progress shows on a terminal or in a notebook.
+    `y` is a Series, DataFrame, array or `Readings`, in which NaN or an absent row is a gap.
+    `covariates` drive it, and may have gaps and reach into the future. `model` and `method`
+    default to `Model()` and `Bayes()`. Progress shows on a terminal or in a notebook.
     """
-    _refuse(covariates)
     if not isinstance(model, Model | None):
         raise InputError(f"model must be a Model, as in Model(dynamics=Net()), not {model!r}.")
     if isinstance(method, type) or not hasattr(method or Bayes(), "infer"):
         raise InputError(f"method must be Bayes(), not {method!r}.")
     require_whole("seed", seed, 0)
-    table = Table.of(y)
-    for variable in np.flatnonzero(~table.observed.any(0)).tolist():
-        raise InputError(
-            f"There are no readings in {table.describe(variable)}: every value is missing. "
-            "Pass a series with at least one observed value."
-        )
-    model = settle(model or Model(), table)
-    problem = Problem.of(model, table)
+    record = training_record(y, covariates)
+    model = settle(model or Model(), record)
+    problem = Problem.of(model, record)
     if progress is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    data = problem.data(problem.informative(table))
+    data = problem.data(problem.informative(record))
     posterior = (method or Bayes()).infer(problem.structure, data, seed, progress)
-    result = Fit(model, table, problem, posterior)
+    result = Fit(model, record, problem, posterior)
     if not result.converged:
         warnings.warn(report.unconverged(posterior), ConvergenceWarning, stacklevel=2)
     return result
@@ -72,22 +72,24 @@ class Fit:
     `notices` lists what to keep in mind.
 
     A `history` is the series as it stands now, or another run of the same system. It is
-    conditioned on without changing the weights.
+    conditioned on without changing the weights. `covariates` add to those of the fit, and a list
+    of tables is an ensemble of scenarios. Values that they lack are drawn.
     """
 
-    def __init__(self, model: Model, table: Table, problem: Problem, posterior: Posterior) -> None:
+    def __init__(
+        self, model: Model, record: Record, problem: Problem, posterior: Posterior
+    ) -> None:
         self.model = model
-        self.converged = all(c.passed for c in posterior.checks.values()) or bool(
-            problem.constant.all()
-        )
-        self.notices = report.notices(table, problem, posterior, self.converged)
-        self._table, self._problem, self._posterior = table, problem, posterior
+        constant = not np.isnan(problem.encoding.constant).any()
+        self.converged = constant or all(c.passed for c in posterior.checks.values())
+        self.notices = report.notices(record, problem, posterior, self.converged)
+        self._record, self._problem, self._posterior = record, problem, posterior
 
     def forecast(
         self,
         horizon: int,
         history: Any = None,
-        covariates: None = None,
+        covariates: Any = None,
         start: Any = None,
         signal: bool = False,
         draws: int | None = None,
@@ -97,158 +99,154 @@ class Fit:
 
         Times between the last row and `start` are gaps. `signal` leaves out measurement noise.
         """
-        _refuse(covariates)
-        table, future = self._future(horizon, history, start)
-        paths = self._paths(table, draws, seed, future.stop, whole=False)
-        return self._predict(paths, future, not signal, seed, table)
+        records = self._scenarios(history, covariates)
+        future = _future(records[0], horizon, start)
+        return self._predict(records, future, "signal" if signal else "readings", draws, seed)
 
     def iterate(
-        self, horizon: int, history: Any = None, covariates: None = None, start: Any = None
+        self, horizon: int, history: Any = None, covariates: Any = None, start: Any = None
     ) -> Prediction:
         """The usual shortcut, for comparison: the one-step predictor fed its own output.
 
-        It is a single path, so it has no error bars.
+        It is a single path for each scenario, so it has no error bars.
         """
-        _refuse(covariates)
-        table, future = self._future(horizon, history, start)
-        paths = self._paths(table, None, 0, future.stop, whole=False)
-        path = paths.iterated(future.stop - paths.table.stop)[-horizon:]
-        path = self._problem.restore(path, future.times[:, None], np.arange(path.shape[1]))
-        drawn = np.ones(path.shape, bool)
-        return Prediction(future, drawn, path.reshape(1, -1), None, self.notices, table)
+        records = self._scenarios(history, covariates)
+        future = _future(records[0], horizon, start).table
+        signals = []
+        for paths in self._paths(records, future.stop, None, 0, whole=False):
+            paths = paths.until(records[0].table.stop)
+            path = paths.iterated(future.stop - paths.stop)[None, -horizon:]
+            signals.append(paths.signal(path)[0])
+        cells = future.times[:, None], np.arange(len(future.names))
+        samples = self._problem.encoding.restore(np.stack(signals), *cells).reshape(
+            len(records), -1
+        )
+        return Prediction(future, ~future.observed, samples, None, self.notices, records[0].table)
 
     def impute(
-        self, history: Any = None, covariates: None = None, draws: int | None = None, seed: int = 0
+        self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
     ) -> Prediction:
         """The whole series: readings come back bit for bit, and gaps are drawn."""
-        _refuse(covariates)
-        table = self._history(history)
-        return self._predict(self._paths(table, draws, seed, table.stop), table, True, seed)
+        return self._predict(self._scenarios(history, covariates), None, "readings", draws, seed)
 
     def smooth(
-        self, history: Any = None, covariates: None = None, draws: int | None = None, seed: int = 0
+        self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
     ) -> Prediction:
         """The whole signal, without its measurement noise."""
-        _refuse(covariates)
-        table = self._history(history)
-        return self._predict(self._paths(table, draws, seed, table.stop), table, False, seed)
+        return self._predict(self._scenarios(history, covariates), None, "signal", draws, seed)
 
-    def transition(self, past: Any, inputs: None = None) -> np.ndarray:
-        """Draws of f at `past`, (points, lags[, variables]), as (draws, points[, variables]).
+    def states(
+        self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
+    ) -> Prediction:
+        """Every component of the state, hidden ones included."""
+        return self._predict(self._scenarios(history, covariates), None, "states", draws, seed)
 
-        Season and trend are left out, and with a trend values are departures from its line.
+    def transition(self, past: Any, inputs: Any = None) -> np.ndarray:
+        """Draws of f at `past`, (points, lags[, states]), as (draws, points[, states]).
+
+        `inputs` is (points, covariates), or (points, delays, covariates). Season and trend are
+        left out, and with a trend values are departures from its line.
         """
-        _refuse(inputs)
-        problem, structure = self._problem, self._problem.structure
-        past, shape = np.asarray(past, float), (len(structure.lags), structure.states)
-        flat = structure.states == 1 and past.ndim == 2
-        if (past.shape[1:] + (1,) * flat) != shape or not past.size or not np.isfinite(past).all():
-            wanted = shape[0] if structure.states == 1 else f"{shape[0]}, {shape[1]}"
-            raise InputError(
-                f"past must be finite numbers of shape (points, {wanted}), newest lag first; "
-                f"got shape {past.shape}."
-            )
-        zero, trend = np.zeros(1), bool(problem.calendar.trend)
-        centre = problem.units.centre * (trend and bool(problem.units.slope.any()))
-        past = problem.units.standardise(past.reshape(-1, *shape) + centre, zero)
-        params, precision = pooled(self._posterior.params), self._posterior.precision
-        data = problem.data(self._table.rows(0, 1))
-        values = call(evaluate, structure, data, params, past, precision=precision)
-        if problem.calendar.constant and not trend:
-            values = values + params.linear[:, None, :, -1]
-        values = problem.restore(values, zero, np.arange(structure.states)) - centre
-        return values[..., 0] if flat else values
+        return transition_draws(self._problem, self._record, self._posterior, past, inputs)
 
     @cached_property
     def posterior(self) -> "xarray.Dataset":
-        """Draws over `chain` and `draw`, ready for ArviZ. Scales are in the data's units."""
-        return report.dataset(self._table, self._problem, self._posterior)
+        """Draws over `chain` and `draw`, ready for ArviZ. Scales are not standardised."""
+        return dataset(self._record, self._problem, self._posterior)
 
     def summary(self) -> str:
         """The data, the model, what was learned and how well it was sampled, in plain words."""
-        return report.summary(self._table, self._problem, self._posterior, self.notices)
+        return report.summary(self._record, self._problem, self._posterior, self.notices)
 
     def __repr__(self) -> str:
         return f"Fit({self.model}, converged={self.converged})"
 
-    def _history(self, history: Any) -> Table:
-        if history is None:
-            return self._table
-        table = self._table.align(history, "history")
-        if not table.observed.any():
-            raise InputError("There are no readings in history. Pass at least one observed value.")
-        moved = table.observed & (table.values != self._problem.units.centre)
-        for variable in np.flatnonzero(moved.any(0) & self._problem.constant).tolist():
-            raise InputError(
-                f"In training {table.describe(variable)} was constant, so nothing is known about "
-                "the other values in history. Fit the history instead."
-            )
-        return table
-
-    def _future(self, horizon: int, history: Any, start: Any) -> tuple[Table, Table]:
-        require_whole("horizon", horizon, 1, MOST_STEPS)
-        table = self._history(history)
-        first = table.stop if start is None else table.grid.position(start, "start")
-        if first < table.stop:
-            raise InputError(
-                f"start ({start}) must come after the last row ({table.index[-1]}). To forecast "
-                "from earlier, pass a shorter history."
-            )
-        return table, table.rows(first, first + horizon)
+    def _scenarios(self, history: Any, covariates: Any) -> list[Record]:
+        records = scenarios(self._record, history, covariates)
+        table, constant = records[0].table, self._problem.encoding.constant
+        remedy = "In training it was constant, so nothing is known of others. Fit the history."
+        table.refuse(np.abs(table.values - constant) > 0, table.values, "has the value", remedy)
+        self._problem.reading(records[0])
+        return records
 
     def _paths(
-        self, table: Table, draws: int | None, seed: int, stop: int, whole: bool = True
-    ) -> Paths:
-        """Draws of the states of `table`: all of them, or those that its future depends on."""
-        problem, posterior, training = self._problem, self._posterior, table is self._table
+        self, records: list[Record], stop: int, draws: int | None, seed: int, whole: bool
+    ) -> list[Paths]:
+        """Each scenario's share of the draws: of all its states, or those that its future needs."""
+        problem, posterior = self._problem, self._posterior
+        stretches = [problem.informative(record) for record in records]
+        fitted = [stretch.same_as(problem.informative(self._record)) for stretch in stretches]
+        available = int(np.prod(posterior.states.shape[:2]))
         if draws is None:
-            draws = int(np.prod(posterior.states.shape[:2])) if training else HISTORY_DRAWS
+            draws = max(available if all(fitted) else HISTORY_DRAWS, len(records))
         require_whole("seed", seed, 0)
-        stretch = problem.informative(table)
-        values = require_whole("draws", draws, 1) * max(stop - stretch.stop, 1) * len(table.names)
+        require_whole("draws", draws, len(records))
+        values = draws * max(stop - stretches[0].table.stop, 1) * problem.structure.width
         require_whole("Draws times steps ahead", values, 1, MOST_SIMULATED_VALUES)
-        paths = Paths.of_training(problem, self._table, posterior, draws)
-        if training or (np.array_equal(table.values, self._table.values, True) and not table.start):
-            return paths
-        paths = paths.given(stretch if whole else problem.recent(stretch), posterior.typical, seed)
-        if not paths.converged:
-            warnings.warn(report.UNSETTLED_HISTORY, ConvergenceWarning, stacklevel=3)
-        return paths
+
+        found = []
+        for i, stretch in enumerate(stretches):
+            chosen = np.arange(i, draws, len(records)) * available // draws
+            paths = Paths.of_training(problem, self._record, posterior, chosen)
+            if not fitted[i]:
+                needed = stretch if whole else problem.recent(stretch)
+                paths = paths.given(needed, seed + i)
+            found.append(
+                replace(paths, record=replace(paths.record, covariates=stretch.covariates))
+            )
+        if not all(paths.converged for paths in found):
+            warnings.warn(report.UNSETTLED_HISTORY, ConvergenceWarning, stacklevel=4)
+        return found
 
     def _predict(
-        self, paths: Paths, wanted: Table, noisy: bool, seed: int, context: Table | None = None
+        self,
+        records: list[Record],
+        future: Record | None,
+        quantity: Quantity,
+        draws: int | None,
+        seed: int,
     ) -> Prediction:
-        """Gather the draws at the times of `wanted`, simulating past the end of `paths`."""
-        notices = self.notices + (() if paths.converged else (report.UNSETTLED_HISTORY,))
-        times, variables = np.nonzero(paths.unknown)
-        times, samples, means = times + paths.table.start, paths.states, paths.states.mean(0)
-        if (steps := wanted.stop - paths.table.stop) > 0:
-            states, expected, ran_away = paths.continued(steps, seed)
-            ahead, which = np.indices(states.shape[1:]).reshape(2, -1)
-            times, variables = (
-                np.append(times, ahead + paths.table.stop),
-                np.append(variables, which),
+        """Over `future`, or else over the history."""
+        wanted = future or records[0]
+        table, count = wanted.table, len(records)
+        paths = self._paths(records, table.stop, draws, seed, whole=future is None)
+        outcomes = [
+            draw_outcome(p, wanted, quantity, seed * count + i) for i, p in enumerate(paths)
+        ]
+        shares = [len(outcome.samples) for outcome in outcomes]
+        samples = np.concatenate([outcome.samples for outcome in outcomes])
+        means = (
+            np.average([outcome.means for outcome in outcomes], 0, shares)
+            if count > 1
+            else outcomes[0].means
+        )
+        past = paths[0].record
+        notices = (
+            self.notices
+            + (report.UNSETTLED_HISTORY,) * (not all(p.converged for p in paths))
+            + (report.RAN_AWAY,) * any(outcome.ran_away for outcome in outcomes)
+            + report.drawn_covariates(past, past.table.start, past.table.stop)
+            + report.drawn_covariates(past, past.table.stop, max(table.stop, past.table.stop))
+        )
+        if quantity == "states":
+            names = pd.Index(self._problem.names)
+            values = pad(table.values[:, : len(names)], len(names), axis=1, fill=np.nan)
+            table = replace(
+                table, values=values, names=names, is_flat=table.is_flat and len(names) == 1
             )
-            samples = np.hstack([samples, states.reshape(len(states), -1)])
-            means = np.append(means, expected.mean(0, float))
-            notices += (report.RAN_AWAY.format(RUNAWAY),) * ran_away
-
-        exact = self._problem.structure.measurement.exact
-        drawn = ~wanted.observed if noisy or exact else np.ones_like(wanted.observed)
-        keep = (times >= wanted.start) & (times < wanted.stop)
-        keep[keep] = drawn[times[keep] - wanted.start, variables[keep]]
-        times, variables, samples = times[keep], variables[keep], samples[:, keep]
-        if noisy and not exact:
-            normal = np.random.default_rng([seed, 2]).normal(size=samples.shape)
-            samples = samples + paths.params.measurement_scale[:, variables] * normal
-        samples, means = (
-            self._problem.restore(v, times, variables) for v in (samples, means[keep])
+        context = records[0].table if future else None
+        return Prediction(
+            table, outcomes[0].drawn, samples, means, tuple(dict.fromkeys(notices)), context
         )
-        return Prediction(wanted, drawn, samples, means, notices, context)
 
 
-def _refuse(covariates: Any) -> None:
-    if covariates is not None:
+def _future(record: Record, horizon: int, start: Any) -> Record:
+    require_whole("horizon", horizon, 1, MOST_STEPS)
+    table = record.table
+    first = table.stop if start is None else table.grid.position(start, "start")
+    if first < table.stop:
         raise InputError(
-            "This version takes no covariates. Fit them as further columns of a DataFrame."
+            f"start ({start}) must come after the last row ({table.index[-1]}). To forecast "
+            "from earlier, pass a shorter history."
         )
+    return record.rows(first, first + horizon)

@@ -1,27 +1,31 @@
-"""Draws of a stretch of states with their parameters, and their continuation in time."""
+"""Draws of a stretch of the path with their parameters, and their continuation in time."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tsmissing.api.problem import Problem
-from tsmissing.data.table import Table
+from tsmissing.data.readings import Record
 from tsmissing.errors import InputError
 from tsmissing.inference.conditioning import condition
-from tsmissing.inference.posterior import Posterior, unknown_cells
-from tsmissing.latent.simulate import iterate_mean, roll_out
+from tsmissing.inference.posterior import Posterior
+from tsmissing.latent.simulate import Ahead, iterate_mean, measure, roll_out
 from tsmissing.model.calendar import Trend
-from tsmissing.model.dynamics import Known
-from tsmissing.model.structure import Params
+from tsmissing.model.structure import Data, Params
+from tsmissing.model.transition import calendar_terms
+from tsmissing.model.user_dynamics import Known
 from tsmissing.numerics.runtime import Precision, bucket, call, pad, pooled, seeded, select
 
 RUNAWAY = 100.0  # in standard deviations of the data: learned dynamics mean nothing out there
+TRANSFORMED_RUNAWAY = 10.0  # an exponential makes much more of it
 
 
 @dataclass(frozen=True)
 class Paths:
     problem: Problem
-    table: Table
+    record: Record
     params: Params  # over draws
     states: np.ndarray  # (draws, unknown cells), standardised
     precision: Precision
@@ -29,56 +33,78 @@ class Paths:
 
     @classmethod
     def of_training(
-        cls, problem: Problem, table: Table, posterior: Posterior, draws: int
+        cls, problem: Problem, record: Record, posterior: Posterior, chosen: np.ndarray
     ) -> "Paths":
-        available = np.prod(posterior.states.shape[:2])
-        chosen = np.arange(draws) * available // draws
         params, states = select(pooled((posterior.params, posterior.states)), chosen)
-        return cls(problem, problem.informative(table), params, states, posterior.precision)
+        return cls(problem, problem.informative(record), params, states, posterior.precision)
 
-    def given(self, history: Table, typical: np.ndarray, seed: int) -> "Paths":
+    def given(self, history: Record, seed: int) -> "Paths":
         """These parameters, with states that fit `history` instead."""
-        paths = replace(self, table=history)
+        paths = replace(self, problem=self.problem.reading(history), record=history)
         if trend := self.problem.calendar.trend:
-            paths = paths._with_trend(trend.covering(history.start, history.stop), seed)
+            paths = paths._with_trend(trend.covering(history.table.start, history.table.stop), seed)
         elif not paths.unknown.any():
             return replace(paths, states=self.states[:, :0])
-        problem, draws = paths.problem, len(self.states)
-        arguments = problem.structure, problem.data(history), paths.params, typical
-        return replace(paths, **condition(*arguments, draws, seed, self.precision)._asdict())
+        arguments = paths.problem.structure, paths.problem.data(history), paths.params
+        return replace(
+            paths, **condition(*arguments, len(self.states), seed, self.precision)._asdict()
+        )
+
+    def until(self, stop: int) -> "Paths":
+        record = self.record.rows(self.record.table.start, min(stop, self.stop))
+        kept = self.unknown[: len(record.table.values)].sum()
+        return replace(self, record=record, states=self.states[:, :kept])
 
     @property
+    def stop(self) -> int:
+        return self.record.table.stop
+
+    @cached_property
     def unknown(self) -> np.ndarray:
-        unknown = unknown_cells(self.problem.structure, self.problem.data(self.table))
-        return unknown[: len(self.table.values)]
+        return self.problem.unknown(self.record)
 
     def continued(self, steps: int, seed: int) -> tuple[np.ndarray, np.ndarray, bool]:
-        """States and their conditional means, (draws, steps, states), and whether any ran away."""
-        *shared, limit = self._ahead(steps, seed)
-        drawn = call(roll_out, *shared, limit, seeded(seed), precision=self.precision)
-        states, means = (self._finite(values[:, :steps]) for values in drawn)
-        return states, means, bool((np.abs(states) > limit).any())
+        """The next steps, those without their own noise, and whether any ran away."""
+        ahead = self._ahead(steps, seed)
+        paths, quiet = (_finite(v[:, :steps]) for v in self._call(roll_out, ahead, seeded(seed)))
+        count = self.problem.structure.covariates
+        return paths, quiet, bool((np.abs(paths[..., count:]) > ahead.limit).any())
 
     def iterated(self, steps: int) -> np.ndarray:
-        """The mean one-step predictor, fed its own output: (steps, states)."""
-        arguments = self._ahead(steps, seed=0)
-        return self._finite(call(iterate_mean, *arguments, precision=self.precision)[:steps])
+        """The mean one-step predictor, fed its own output: (steps, components)."""
+        return _finite(self._call(iterate_mean, self._ahead(steps, seed=0))[:steps])
 
-    def _ahead(self, steps: int, seed: int) -> tuple:
-        problem, structure, stop = self.problem, self.problem.structure, self.table.stop
+    def signal(self, steps: np.ndarray) -> np.ndarray:
+        """(draws, time, components) through the measurement, to (draws, time, variables)."""
+        return _finite(self._call(measure, steps))
+
+    def _call(self, function: Any, *arguments: Any) -> Any:
+        shared = self.problem.structure, self._last, self.params
+        return call(function, *shared, *arguments, precision=self.precision)
+
+    @cached_property
+    def _last(self) -> Data:
+        """The last past."""
+        return self.problem.data(
+            self.record.rows(self.stop - self.problem.structure.order, self.stop)
+        )
+
+    def _ahead(self, steps: int, seed: int) -> Ahead:
+        problem, structure, stop = self.problem, self.problem.structure, self.stop
         trend = problem.calendar.trend
         paths = self._with_trend(trend.beyond(stop + steps), seed) if trend else self
         features = paths.problem.calendar.features(np.arange(stop, stop + steps))
-        offset = paths.params.linear[..., structure.path_weights :] @ features
+        offset = pad(calendar_terms(structure, paths.params, features), bucket(steps), axis=1)
 
-        last = self.table.rows(stop - structure.order, stop)
         unknown = self.unknown[-structure.order :]
-        recent = np.tile(problem.units.standardise(last.values, last.times), (len(offset), 1, 1))
+        recent = np.tile(self._last.guess[: structure.order], (len(offset), 1, 1))
         recent[:, unknown] = self.states[:, self.states.shape[1] - unknown.sum() :]
-        learned = not isinstance(structure.dynamics, Known)
-        limit = RUNAWAY + 10 * np.abs(np.median(recent, 0)).max() if learned else np.inf
-        offset = pad(offset.swapaxes(1, 2), bucket(steps), axis=1)
-        return structure, problem.data(last), self.params, recent, offset, limit
+        covariates = self.record.covariates.rows(stop, stop + bucket(steps)).values
+        level = np.abs(np.median(recent[..., structure.covariates :], 0)).max()
+        bounded = any(np.isfinite([t.low, t.high]).any() for t in structure.transforms)
+        limit = TRANSFORMED_RUNAWAY + level if bounded else RUNAWAY + 10 * level
+        limit = np.inf if isinstance(structure.dynamics, Known) else limit
+        return Ahead(recent, offset, problem.covariates.encode(covariates), limit)  # type: ignore[arg-type]
 
     def _with_trend(self, trend: Trend, seed: int) -> "Paths":
         """Resize the trend's weights, drawing those of any further knots from their prior."""
@@ -89,11 +115,11 @@ class Paths:
         linear = np.concatenate([linear[..., : len(groups)], scale * normal], -1)
         return replace(self, problem=problem, params=self.params._replace(linear=linear))
 
-    @staticmethod
-    def _finite(values: np.ndarray) -> np.ndarray:
-        if not np.isfinite(values).all():
-            raise InputError(
-                "The dynamics gave NaN or infinity on a simulated path. Noise can carry a state "
-                "beyond the data: make Known's function finite there, for example with jnp.clip."
-            )
-        return values
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise InputError(
+            "Your function gave NaN or infinity on a simulated path. Noise can carry a state "
+            "beyond the data: make the function finite there, for example with jnp.clip."
+        )
+    return values

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tsmissing.data.readings import Readings
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
 
@@ -169,6 +170,7 @@ class Prediction:
         return self._samples - self._origin
 
     def _truth(self, truth: Any) -> np.ndarray:
+        truth = truth.values if isinstance(truth, Readings) else truth
         table = self._table.align(truth, "truth", self._table.start)
         if not isinstance(truth, pd.Series | pd.DataFrame) and len(truth) != len(self.index):
             raise InputError(

@@ -1,20 +1,24 @@
 """A settled model tied to its training series: the bridge from the user's units to the kernels."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tsmissing.api.known import inspect_known
-from tsmissing.api.model import Model, lags_of, periods_of
+from tsmissing.api.encoding import Encoding, Link
+from tsmissing.api.model import Model, periods_of, transforms_of
+from tsmissing.api.structuring import state_names, structure_of
+from tsmissing.api.trial import states_behind, try_functions
+from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
-from tsmissing.data.units import Units
+from tsmissing.data.units import CovariateUnits, Units
 from tsmissing.errors import InputError
 from tsmissing.model.calendar import Calendar, Trend
-from tsmissing.model.dynamics import Known
-from tsmissing.model.prior import LINEAR_PRIORS, Priors
-from tsmissing.model.structure import Data, Structure
+from tsmissing.model.measurement import Evidence
+from tsmissing.model.structure import Components, Data, Structure
+from tsmissing.model.user_dynamics import Custom, Known
 from tsmissing.numerics.runtime import bucket, pad
 
 SHORTEST_PADDING = 72  # so that the short stretches that forecasts need share one compilation
@@ -26,73 +30,183 @@ FEWEST_FOR_A_CONSTANT = 3
 class Problem:
     structure: Structure
     calendar: Calendar
-    units: Units
-    start: tuple[np.ndarray, np.ndarray, np.ndarray]  # the last three fields of `Data`
-    constant: np.ndarray  # variables that are taken to be constant
+    encoding: Encoding
+    covariates: CovariateUnits
+    units: Units  # of the states
+    names: list[Hashable]  # of the states
+    start: np.ndarray  # (3, components): mean, scale and correlation, standardised
 
     @classmethod
-    def of(cls, model: Model, table: Table) -> "Problem":
+    def of(cls, model: Model, record: Record) -> "Problem":
         settled: Any = model
-        lags, periods, known = lags_of(model), periods_of(model), isinstance(model.dynamics, Known)
-        if lags[-1] >= len(table.values) and lags[-1] > 1:
-            raise InputError(
-                f"The longest lag, {lags[-1]}, needs more than the series' {len(table.values)} "
-                "steps. Use shorter lags or a longer series."
-            )
+        table, dynamics, measurement = record.table, settled.dynamics, settled.measurement
+        periods, known = periods_of(model), isinstance(dynamics, Known)
         trend = Trend.spanning(len(table.values), periods) if model.trend else None
-        calendar = Calendar(periods, trend, constant=not known)
-        parts = settled.dynamics, settled.noise, settled.measurement
-        priors = Priors() if settled.dynamics.hidden else LINEAR_PRIORS
-        structure = Structure(lags, len(table.names), *parts, calendar.groups, priors)
-        units = Units.of(table, detrend=bool(trend) and not known)
-        constant = (
-            (np.nanmax(table.values, 0) == np.nanmin(table.values, 0))
-            & (table.observed.sum(0) >= FEWEST_FOR_A_CONSTANT)
-            & (not known and settled.noise.scale is None and settled.measurement.exact)
-        )
-        if isinstance(model.dynamics, Known):
-            structure = replace(structure, fingerprint=inspect_known(model.dynamics, lags, table))
-        return cls(structure, calendar, units, _start(model, table, units), constant)
+        constant = bool(dynamics.correction) if known else not isinstance(dynamics, Custom)
+        calendar = Calendar(periods, trend, constant)
+
+        link = Link.of(transforms_of(model, list(table.names)), measurement.counts, record)
+        detrend = bool(trend) and not known and not measurement.function
+        units = Units.of(link.points(record), detrend)
+        encoding = Encoding(link, units, _constants(settled, record))
+        structure = structure_of(model, record, link, calendar)
+        covariates = CovariateUnits.of(record.covariates.rows(table.start, table.stop))
+        names = state_names(model, table)
+        units = _state_units(model, structure, encoding, record)
+        problem = cls(structure, calendar, encoding, covariates, units, names, np.zeros(0))
+        problem = replace(problem, start=problem._start(model, record)).reading(record)
+        fingerprint = try_functions(problem.structure, problem.data(record), table)
+        return replace(problem, structure=replace(problem.structure, fingerprint=fingerprint))
+
+    def reading(self, record: Record) -> "Problem":
+        """This problem, compiled for what `record` holds."""
+        self.encoding.link.check(record)
+        table, errors, measurement = record.table, record.errors.values, self.structure.measurement
+        if measurement.exact:
+            table.refuse(errors > 0, errors, "has the error", "Exact() takes none: fit Noisy().")
+        if measurement.function:
+            table.refuse(errors == 0, errors, "has the error", "With a function, none can be zero.")
+        censored = bool(np.isfinite(self.encoding.link.intervals(record)[1:]).any())
+        return replace(self, structure=replace(self.structure, censored=censored))
 
     def with_trend(self, trend: Trend) -> "Problem":
         calendar = replace(self.calendar, trend=trend)
         structure = replace(self.structure, calendar_groups=calendar.groups)
         return replace(self, calendar=calendar, structure=structure)
 
-    def informative(self, table: Table) -> Table:
-        """At least one past long, and without trailing gaps, which are simulated instead."""
-        last = table.times[table.observed.any(1)][-1]
-        return table.rows(min(table.start, last + 1 - self.structure.order), last + 1)
+    def informative(self, record: Record) -> Record:
+        """At least one past long, and without the trailing steps that can just be simulated."""
+        table, order = record.table, self.structure.order
+        stop = table.times[record.informed.any(1)][-1] + 1
+        # A covariate that resumes says something about its gap.
+        known = record.covariates.rows(stop - 1, max(record.covariates.stop, stop)).observed
+        resumes = np.flatnonzero((known[1:] & ~known[:-1]).any(1))
+        return record.rows(min(table.start, stop - order), stop + np.max(resumes + 1, initial=0))
 
-    def recent(self, table: Table) -> Table:
-        """What the future depends on: back to the last max(lags) exact readings in a row."""
-        if self.calendar.trend or not self.structure.measurement.exact:
-            return table
-        windows = sliding_window_view(table.observed.all(1), self.structure.order)
-        return table.rows(table.start + np.flatnonzero(windows.all(1)).max(initial=0), table.stop)
+    def recent(self, record: Record) -> Record:
+        """What the future depends on: back to the last max(lags) known steps in a row."""
+        if self.calendar.trend:
+            return record
+        known = sliding_window_view(~self.unknown(record).any(1), self.structure.order)
+        first = record.table.start + np.flatnonzero(known.all(1)).max(initial=0)
+        return record.rows(first, record.table.stop)
 
-    def data(self, table: Table) -> Data:
-        length = bucket(max(len(table.values), SHORTEST_PADDING))
-        readings = np.nan_to_num(self.units.standardise(table.values, table.times))
-        return Data(
-            pad(readings, length),
-            pad(table.observed, length),
-            np.int32(len(readings)),
-            pad(self.calendar.features(table.times), length, axis=1),
-            self.units.centre,
-            self.units.unit,
+    def evidence(self, record: Record) -> Evidence:
+        exact = np.array([scale == 0 for scale in self.structure.measurement_scales])
+        return self.encoding.evidence(record, exact)
+
+    def unknown(self, record: Record) -> np.ndarray:
+        """Which components the record leaves open, (time, components)."""
+        evidence, states = (
+            self.evidence(record),
+            np.ones((len(record.inputs), len(self.names)), bool),
+        )
+        if not self.structure.measurement.function:
+            states[:, : self.structure.variables] = ~(evidence.observed & (evidence.error == 0))
+        return np.hstack([np.isnan(record.inputs), states])
+
+    def guess(self, record: Record) -> np.ndarray:
+        """A rough standardised path, which is exact wherever it is not `unknown`."""
+        table = record.table
+        covariates = table.holding(
+            self.covariates.encode(record.inputs), table.start
+        ).interpolated()
+        if function := self.structure.measurement.function:
+            states = states_behind(function, self.units.centre, self.encoding.link.points(record))
+            return np.hstack([covariates, self.units.standardise(states, table.times)])
+        measured = self.encoding.points(record).interpolated()
+        return pad(np.hstack([covariates, measured]), self.structure.width, axis=1)
+
+    def components(self, covariates: Table) -> Components:
+        """The covariates' range widens to hold whatever values are given."""
+        given, (low, high), states = covariates.values, self.covariates.ends, len(self.names)
+        ends = np.nanmin(np.vstack([given, low]), 0), np.nanmax(np.vstack([given, high]), 0)
+        low, high = self.covariates.encode(np.stack(ends))
+        return Components(
+            np.append(self.covariates.centre, self.units.centre),
+            np.append(self.covariates.unit, self.units.unit),
             *self.start,
+            power=np.append(self.covariates.power, np.ones(states)),
+            low=np.append(low, np.full(states, -np.inf)),
+            high=np.append(high, np.full(states, np.inf)),
         )
 
-    def restore(self, values: np.ndarray, times: np.ndarray, variables: np.ndarray) -> np.ndarray:
-        return self.units.restore(np.where(self.constant[variables], 0, values), times, variables)
+    def data(self, record: Record) -> Data:
+        table = record.table
+        length = bucket(max(len(table.values), SHORTEST_PADDING))
+        components, guess = self.components(record.covariates), self.guess(record)
+        return Data(
+            self.evidence(record.rows(table.start, table.start + length)),
+            pad(np.clip(guess, components.low, components.high), length),
+            pad(self.unknown(record), length),
+            np.int32(len(table.values)),
+            pad(self.calendar.features(table.times), length, axis=1),
+            components,
+        )
+
+    def restore(self, values: np.ndarray, times: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Standardised states of any shape in the user's units, with the step and state of each."""
+        measured = 0 if self.structure.measurement.function else self.structure.variables
+        read = self.encoding.restore(values, times, np.where(states < measured, states, 0))
+        return np.where(states < measured, read, self.units.restore(values, times, states))
+
+    def _start(self, model: Model, record: Record) -> np.ndarray:
+        structure, guess, count = self.structure, self.guess(record), self.structure.covariates
+        seen = pad(
+            np.hstack([~np.isnan(record.inputs), record.informed]), 2 * guess.shape[1] + 20, 1
+        )
+        seen = seen[:, : structure.width]
+        if structure.measurement.function:
+            seen[:, count:] = False
+        # With one imagined pair of unrelated readings, so that few pairs claim little.
+        steps = np.diff(np.where(seen, guess, np.nan), axis=0)
+        correlation = 1 - (np.nansum(steps**2, 0) / 2 + 1) / (np.isfinite(steps).sum(0) + 1)
+        start = np.stack(
+            [0 * correlation, 0 * correlation + START_WIDTH, correlation.clip(0, 0.999)]
+        )
+        if model.start is not None:
+            mean, sd = _given_start(model, structure.states)
+            start[:, count:] = (
+                (mean - self.units.centre) / self.units.unit,
+                sd / self.units.unit,
+                0 * sd,
+            )
+        elif isinstance(model.dynamics, Known) and not structure.measurement.function:
+            level = np.hypot(self.units.centre[0], self.units.unit[0]) / self.units.unit[0]
+            start[1, count + structure.variables :] *= level
+        return start
 
 
-def _start(model: Model, table: Table, units: Units) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    zeros = np.zeros(len(table.names))
-    if model.start is not None:
-        return (model.start[0] - units.centre) / units.unit, model.start[1] / units.unit, zeros
-    # With one imagined pair of unrelated readings, so that few pairs claim little.
-    steps = np.diff(units.standardise(table.values, table.times), axis=0)
-    correlation = 1 - (np.nansum(steps**2, 0) / 2 + 1) / (np.isfinite(steps).sum(0) + 1)
-    return zeros, zeros + START_WIDTH, np.clip(correlation, 0, 0.999)
+def _constants(model: Any, record: Record) -> np.ndarray:
+    values = record.table.values
+    learned = not isinstance(model.dynamics, Known) and model.noise.scale is None
+    constant = (
+        (np.nanmax(values, 0) == np.nanmin(values, 0))
+        & (record.table.observed.sum(0) >= FEWEST_FOR_A_CONSTANT)
+        & (record.informed == record.table.observed).all(0)
+        & (learned and model.measurement.exact)
+    )
+    return np.where(constant, np.nanmax(values, 0), np.nan)
+
+
+def _state_units(model: Model, structure: Structure, encoding: Encoding, record: Record) -> Units:
+    """States that are not read directly borrow a unit, since nothing shows their own."""
+    read, states = encoding.units, structure.states
+    centre = np.zeros(states) if model.start is None else _given_start(model, states)[0]
+    if function := structure.measurement.function:
+        rough = states_behind(function, centre, encoding.link.points(record))
+        spread = rough.std(0)
+        return Units(rough.mean(0), 0 * centre, np.maximum(spread, spread.max() / 10 or 1))
+    unit = np.full(states, read.unit[0] if isinstance(model.dynamics, Known) else 1.0)
+    hidden = Units(centre, 0 * centre, unit)
+    parts = zip(vars(read).values(), vars(hidden).values(), strict=True)
+    return Units(*(np.append(own, rest[len(own) :]) for own, rest in parts))
+
+
+def _given_start(model: Any, states: int) -> np.ndarray:
+    try:
+        return np.stack([np.broadcast_to(np.asarray(part, float), states) for part in model.start])
+    except ValueError as error:
+        raise InputError(
+            f"start's mean and sd must each be one number, or one for each of the {states} states."
+        ) from error

@@ -1,26 +1,26 @@
-"""A fit in words and as labelled arrays."""
+"""A fit in words."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
 
 import numpy as np
 
+from tsmissing.api.dataset import parameters, relevance
 from tsmissing.api.problem import Problem
-from tsmissing.data.table import Table
+from tsmissing.data.readings import Record
 from tsmissing.inference.diagnostics import LEAST_ESS, RHAT_LIMIT
-from tsmissing.inference.posterior import Posterior, unknown_cells
-from tsmissing.model.structure import is_learned
-
-if TYPE_CHECKING:
-    import xarray
+from tsmissing.inference.posterior import Posterior
+from tsmissing.model.prior import is_learned
+from tsmissing.model.transform import IDENTITY
 
 VERY_SHORT = 20
+UNTOLD_SHARE = 0.5  # the width of the interval for the measurement's share of all noise variance
 UNSETTLED_HISTORY = (
     "The draws of the gaps in history did not converge, so error bars may be too narrow. If it "
     "behaves unlike the training series, fit it instead."
 )
 RAN_AWAY = (
-    "Some paths grew past {:.0f} times the spread of the data and were held there. Trust the "
-    "median over the mean, and try trend=True or a shorter horizon."
+    "Some paths grew far past the spread of the data and were held there. Trust the median over "
+    "the mean, and try trend=True or a shorter horizon."
 )
 
 
@@ -34,76 +34,61 @@ def unconverged(posterior: Posterior) -> str:
         f"The chains did not converge in {posterior.sweeps:,} sweeps, so error bars may be wrong: "
         f"{failed}. R-hat should be under {RHAT_LIMIT} and the effective size at least "
         f"{LEAST_ESS}. Try a longer run, such as Bayes(warmup=2000, draws=2000), or a simpler "
-        "model: fewer lags, or Linear() dynamics. If the series is positive and spiky, fit its "
-        "logarithm."
+        "model: fewer lags, or Linear() dynamics. If the series is positive and spiky, try "
+        'transform="log".'
+    )
+
+
+def drawn_covariates(record: Record, start: int, stop: int) -> tuple[str, ...]:
+    table = record.covariates.rows(start, stop)
+    gaps = ~table.observed
+    return tuple(
+        f"Covariate {table.names[i] if table.names[i] is not None else i!r} has no value at "
+        f"{gaps[:, i].sum():,} of the steps from {table.index[gaps[:, i].argmax()]} on. There it "
+        "is drawn from an autoregression of its own."
+        for i in np.flatnonzero(gaps.any(0))
     )
 
 
 def notices(
-    table: Table, problem: Problem, posterior: Posterior, converged: bool
+    record: Record, problem: Problem, posterior: Posterior, converged: bool
 ) -> tuple[str, ...]:
+    structure, table = problem.structure, record.table
     found = [] if converged else [unconverged(posterior)]
-    learns = posterior.params.linear.size or is_learned(problem.structure.noise.scale)
+    learns = (
+        structure.regresses
+        or posterior.params.own.size
+        or any(map(is_learned, structure.noise.scale))
+    )
     for variable, count in enumerate(table.observed.sum(0)):
         name = table.describe(variable)
-        if problem.constant[variable]:
+        if not np.isnan(problem.encoding.constant[variable]):
             found.append(f"Every reading of {name} is the same, so it is taken to be constant.")
         if count < VERY_SHORT and learns:
             found.append(
                 f"With only {count} reading{'s' * int(count > 1)}, {name} is very short: the "
                 "answer rests largely on the prior."
             )
-    return tuple(found)
+    stretch = problem.informative(record).table
+    found += _confounded(record, problem, posterior)
+    return (*found, *drawn_covariates(record, stretch.start, stretch.stop))
 
 
-def dataset(table: Table, problem: Problem, posterior: Posterior) -> "xarray.Dataset":
-    import xarray  # slow to import, and most runs never need it
-
-    structure = problem.structure
-    arrays: dict[str, tuple] = {
-        name: (["variable"], draws) for name, draws in _scales(problem, posterior).items()
-    }
-    coords: dict[str, Any] = {"variable": table.names.to_numpy()}
-    if (relevance := _relevance(problem, posterior)) is not None:
-        arrays["relevance"], coords["lag"] = (["lag", "variable"], relevance), list(structure.lags)
-    fitted = problem.informative(table)
-    rows, variables = np.nonzero(unknown_cells(structure, problem.data(fitted)))
-    if len(rows):
-        steps = rows + fitted.start
-        arrays["unknown_value"] = ["unknown"], problem.restore(posterior.states, steps, variables)
-        coords["unknown_step"] = "unknown", steps
-        if not table.is_flat:
-            coords["unknown_variable"] = "unknown", coords["variable"][variables]
-    chains, draws = posterior.states.shape[:2]
-    result = xarray.Dataset(
-        {name: (("chain", "draw", *dims), values) for name, (dims, values) in arrays.items()},
-        {"chain": np.arange(chains), "draw": np.arange(draws), **coords},
-    )
-    return result.isel(variable=0, drop=True) if table.is_flat else result
-
-
-def summary(table: Table, problem: Problem, posterior: Posterior, notices: tuple[str, ...]) -> str:
-    structure, calendar = problem.structure, problem.calendar
-    lags = ", ".join(map(str, structure.lags))
-    parts = [f"{type(structure.dynamics).__name__} dynamics on lags {lags}"]
-    parts += [f"a season of {period:g} steps" for period in calendar.periods]
-    parts += ["a drifting trend"] * bool(calendar.trend)
-    parts += [f"{type(structure.noise).__name__} noise"]
-    parts += [f"{type(structure.measurement).__name__.lower()} readings"]
+def summary(
+    record: Record, problem: Problem, posterior: Posterior, notices: tuple[str, ...]
+) -> str:
+    table, bounded = record.table, np.sum(record.informed & ~record.table.observed)
     lines = [
         f"Data: {len(table.values):,} steps from {table.index[0]} to {table.index[-1]}, with "
-        f"{np.sum(~table.observed):,} of {table.values.size:,} values missing.",
-        f"Model: {'; '.join(parts)}.",
+        f"{np.sum(~table.observed):,} of {table.values.size:,} values missing"
+        f"{f', {bounded:,} of them bounded' * bool(bounded)}.",
+        f"Model: {'; '.join(_model(record, problem))}.",
+        *_parameters(record, problem, posterior),
     ]
-    for name, draws in _scales(problem, posterior).items():
-        for variable, column in enumerate(np.moveaxis(draws, -1, 0)):
-            low, middle, high = np.quantile(column, [0.05, 0.5, 0.95])
-            of = "" if table.is_flat else f" of {table.describe(variable)}"
-            interval = f"90% interval {low:.3g} to {high:.3g}" if high > low else "fixed"
-            lines.append(f"{name.replace('_', ' ').capitalize()}{of}: {middle:.3g} ({interval}).")
-    if (relevance := _relevance(problem, posterior)) is not None:
-        by_lag = zip(structure.lags, np.median(relevance, (0, 1)).max(1), strict=True)
-        lines.append(f"Relevance by lag: {', '.join(f'{k}: {r:.2f}' for k, r in by_lag)}.")
+    for (axis, _), draws in relevance(problem, posterior).values():
+        steps = problem.structure.lags if axis == "lag" else problem.structure.delays
+        pairs = zip(steps, np.median(draws, (0, 1)).max(1), strict=True)
+        lines.append(f"Relevance by {axis}: {', '.join(f'{k}: {r:.2f}' for k, r in pairs)}.")
     chains, draws = posterior.states.shape[:2]
     lines.append(f"Sampling: {chains} chains of {posterior.sweeps:,} sweeps, {draws:,} kept each.")
     lines += [
@@ -114,19 +99,63 @@ def summary(table: Table, problem: Problem, posterior: Posterior, notices: tuple
     return "\n".join(lines + [f"Notice: {notice}" for notice in notices])
 
 
-def _scales(problem: Problem, posterior: Posterior) -> dict[str, np.ndarray]:
-    structure, params = problem.structure, posterior.params
-    unit = problem.units.unit * ~problem.constant
-    scales = {"noise_scale": params.noise_scale * unit, **structure.noise.named(params.tail)}
-    if not structure.measurement.exact:
-        scales["measurement_scale"] = params.measurement_scale * unit
-    return scales
-
-
-def _relevance(problem: Problem, posterior: Posterior) -> np.ndarray | None:
-    """The prior scale of each input's weights, (chains, draws, lags, variables), if it has any."""
+def _confounded(record: Record, problem: Problem, posterior: Posterior) -> Iterator[str]:
     structure = problem.structure
-    if not (structure.dynamics.linear or structure.dynamics.hidden):
-        return None
-    scales = posterior.params.precision[..., : structure.inputs] ** -0.5
-    return scales.reshape(*scales.shape[:2], len(structure.lags), structure.states)
+    if structure.measurement.function:
+        return
+    named = parameters(problem, posterior) if structure.latent else {}
+    for i, scales in enumerate(
+        zip(structure.noise.scale, structure.measurement_scales, strict=False)
+    ):
+        if all(map(is_learned, scales)):
+            process, read = (named[k][1][..., i] ** 2 for k in ("noise_scale", "measurement_scale"))
+            low, high = np.quantile(read / (read + process), [0.05, 0.95])
+            if high - low > UNTOLD_SHARE:
+                yield (
+                    f"The data cannot tell measurement noise from process noise in "
+                    f"{record.table.describe(i)}: measurement makes up anything from {low:.0%} to "
+                    f"{high:.0%} of their variance. Forecasts of readings hold, but the smoothed "
+                    "signal is uncertain. Give the measurement's scale if you know it."
+                )
+
+
+def _model(record: Record, problem: Problem) -> Iterator[str]:
+    structure, calendar = problem.structure, problem.calendar
+    lags = ", ".join(map(str, structure.lags))
+    yield f"{type(structure.dynamics).__name__} dynamics on lags {lags}"
+    if structure.states > structure.variables:
+        yield f"{structure.states} states"
+    if structure.covariates:
+        yield f"{structure.covariates} covariate{'s' * (structure.covariates > 1)}"
+    yield from (f"a season of {period:g} steps" for period in calendar.periods)
+    if calendar.trend:
+        yield "a drifting trend"
+    if set(problem.encoding.link.transforms) != {IDENTITY}:
+        yield "on a transformed scale"
+    noise = structure.noise
+    shape = type(getattr(noise, "distribution", noise)).__name__
+    varying = " of varying scale" * bool(noise.varying)
+    yield f"{'correlated ' * bool(structure.coupled)}{shape} noise{varying}"
+    yield (
+        "counts"
+        if structure.measurement.counts
+        else f"{type(structure.measurement).__name__.lower()} readings"
+    )
+
+
+def _parameters(record: Record, problem: Problem, posterior: Posterior) -> Iterator[str]:
+    for name, (axes, draws) in parameters(problem, posterior).items():
+        ours = bool(axes) and axes[0] in ("state", "variable")
+        names = problem.names if ours and axes[0] == "state" else list(record.table.names)
+        for index in np.ndindex(draws.shape[2:]):
+            if ours and len(index) == 2 and not index[0] < index[1] < problem.structure.coupled:
+                continue
+            label = name + str(list(index)) * bool(index)
+            if ours:
+                of = " and ".join(
+                    "the series" if names[i] is None else repr(names[i]) for i in index
+                )
+                label = name.replace("_", " ").capitalize() + f" of {of}" * (len(names) > 1)
+            low, middle, high = np.quantile(draws[..., *index], [0.05, 0.5, 0.95])
+            interval = f"90% interval {low:.3g} to {high:.3g}" if high > low else "fixed"
+            yield f"{label}: {middle:.3g} ({interval})."

@@ -29,10 +29,20 @@ class Table:
         frame = _numeric_frame(y, "The series")
         grid = Grid.under(frame.index)
         values, start = _spread(frame, grid.positions(frame.index, "The series"))
-        return cls(values, grid, start, frame.columns, _is_pandas(y), np.ndim(y) == 1)
+        return cls(values, grid, start, frame.columns, is_pandas(y), np.ndim(y) == 1)
 
-    def align(self, y: Any, what: str, start: int = 0) -> "Table":
-        """Another series of these variables, on this grid. A bare array begins at `start`."""
+    def beside(self, y: Any, what: str) -> "Table":
+        """A series of other variables, on this grid."""
+        names = as_frame(y, what).columns
+        return replace(self, names=names, is_labelled=is_pandas(y), is_flat=np.ndim(y) == 1).align(
+            y, what
+        )
+
+    def align(self, y: Any, what: str, start: int = 0, spaced: bool = True) -> "Table":
+        """Another series of these variables, on this grid. A bare array begins at `start`.
+
+        Unless `spaced` is false, one with a coarser spacing is refused.
+        """
         frame = _numeric_frame(y, what)
         if isinstance(y, pd.DataFrame) and self.is_labelled and not self.is_flat:
             if absent := [name for name in self.names if name not in frame]:
@@ -40,14 +50,14 @@ class Table:
             frame = frame[self.names]
         if frame.shape[1] != len(self.names):
             raise InputError(
-                f"{what} has {frame.shape[1]} variables but the fitted series has "
-                f"{len(self.names)}. Pass the same variables."
+                f"{what} has {frame.shape[1]} variables, where {len(self.names)} were fitted "
+                f"({self.describe_all()}). Pass the same variables."
             )
-        if _is_pandas(y):
+        if is_pandas(y):
             positions = self.grid.positions(frame.index, what)
         else:
             positions = start + np.arange(len(frame))
-        if len(positions) > 5 and (stride := np.gcd.reduce(np.diff(positions))) > 1:
+        if spaced and len(positions) > 5 and (stride := np.gcd.reduce(np.diff(positions))) > 1:
             raise InputError(
                 f"{what} has one row for every {stride} steps of the fitted series. Use the same "
                 "spacing; if the steps between really are gaps, add them as rows of NaN."
@@ -111,8 +121,28 @@ class Table:
         name = self.names[variable]
         return "the series" if self.is_flat and name is None else f"variable {name!r}"
 
+    def describe_all(self) -> str:
+        return ", ".join(map(self.describe, range(len(self.names))))
 
-def _is_pandas(y: Any) -> bool:
+    def refuse(self, bad: np.ndarray, shown: np.ndarray, verb: str, remedy: str) -> None:
+        """Raise an error that names the first `bad` cell's variable, time and `shown` value."""
+        for row, variable in np.argwhere(bad)[:1].tolist():
+            who = self.describe(variable)
+            raise InputError(
+                f"{who[0].upper()}{who[1:]} {verb} {shown[row, variable]:g} at {self.index[row]}. "
+                f"{remedy}"
+            )
+
+    def interpolated(self) -> np.ndarray:
+        """Gaps filled by straight lines; zeros where a variable has no value at all."""
+        filled = np.zeros(self.values.shape)
+        for column, y, seen in zip(filled.T, self.values.T, self.observed.T, strict=True):
+            if seen.any():
+                column[:] = np.where(seen, y, np.interp(self.times, self.times[seen], y[seen]))
+        return filled
+
+
+def is_pandas(y: Any) -> bool:
     return isinstance(y, pd.Series | pd.DataFrame)
 
 
@@ -124,7 +154,7 @@ def _spread(frame: pd.DataFrame, positions: np.ndarray) -> tuple[np.ndarray, int
 
 def _numeric_frame(y: Any, what: str) -> pd.DataFrame:
     """A sorted float64 copy, or an error that says what is in the way."""
-    frame = _as_frame(y, what)
+    frame = as_frame(y, what)
     if frame.empty:
         raise InputError(f"{what} is empty. Pass at least one reading.")
     if frame.shape[1] > MOST_VARIABLES:
@@ -150,8 +180,8 @@ def _numeric_frame(y: Any, what: str) -> pd.DataFrame:
     return pd.DataFrame(np.stack(columns, 1), index, frame.columns).sort_index()
 
 
-def _as_frame(y: Any, what: str) -> pd.DataFrame:
-    if _is_pandas(y):
+def as_frame(y: Any, what: str) -> pd.DataFrame:
+    if is_pandas(y):
         return y.to_frame(y.name) if isinstance(y, pd.Series) else y
     try:
         array = np.asanyarray(y)

@@ -7,20 +7,17 @@ from tqdm import tqdm
 
 from tsmissing.errors import InputError, require_whole
 from tsmissing.inference.chains import Chains, Kept
-from tsmissing.inference.diagnostics import Check, check
-from tsmissing.inference.posterior import Posterior, unknown_cells
-from tsmissing.latent.simulate import evaluate
+from tsmissing.inference.diagnostics import Check
+from tsmissing.inference.identified import check_identified
+from tsmissing.inference.posterior import Posterior
 from tsmissing.model.structure import Data, Structure
 from tsmissing.numerics.runtime import (
     Precision,
-    call,
     concatenate,
     default_precision,
-    pooled,
     select,
 )
 
-PROBES = 64  # the pasts at which f is checked
 MOST_KEPT_VALUES = 500_000_000
 UNSETTLED_RHAT = 1.2
 
@@ -48,7 +45,7 @@ class Bayes:
             raise InputError(f'precision must be "float32" or "float64", not {self.precision!r}.')
 
     def infer(self, structure: Structure, data: Data, seed: int, progress: bool) -> Posterior:
-        unknown = int(unknown_cells(structure, data).sum())
+        unknown = int(data.unknown.sum())
         if self.chains * self.draws * unknown > MOST_KEPT_VALUES:
             raise InputError(
                 f"{self.chains * self.draws:,} draws of {unknown:,} unknown values pass the limit "
@@ -60,13 +57,13 @@ class Bayes:
         with tqdm(total=total, desc="Sampling", unit="sweep", disable=not progress) as bar:
             chains.run(self.warmup, None, bar.update)
             kept, thin = chains.run(self.draws, 1, bar.update), 1
-            checks = _check(structure, data, chains, kept)
+            checks = check_identified(structure, data, *kept, precision)
             while not all(c.passed for c in checks.values()) and 2 * thin <= self.budget:
                 thin *= 2
                 bar.set_description("Extending")
                 kept = self._extend(chains, kept, thin, checks, bar)
-                checks = _check(structure, data, chains, kept)
-        return Posterior(*kept, chains.first.anchors.typical, checks, chains.sweeps, precision)
+                checks = check_identified(structure, data, *kept, precision)
+        return Posterior(*kept, checks, chains.sweeps, precision)
 
     def _extend(
         self, chains: Chains, kept: Kept, thin: int, checks: dict[str, Check], bar: tqdm
@@ -79,19 +76,3 @@ class Bayes:
         bar.total += self.draws // 2 * thin
         later = chains.run(self.draws // 2 * thin, thin, bar.update)
         return concatenate([select(kept, np.s_[:, ::2]), later], axis=1)
-
-
-def _check(structure: Structure, data: Data, chains: Chains, kept: Kept) -> dict[str, Check]:
-    params, states = kept
-    quantities = {
-        "unknown values": states,
-        "noise scale": params.noise_scale,
-        "measurement scale": params.measurement_scale,
-    }
-    if params.linear.size:
-        times = np.linspace(structure.order, data.length - 1, PROBES).astype(int)
-        past = chains.first.path[times[:, None] - np.array(structure.lags)]
-        values = call(evaluate, structure, data, pooled(params), past, precision=chains.precision)
-        added = pooled(params.linear)[..., structure.path_weights :] @ data.calendar[:, times]
-        quantities["values of f"] = (values + added.swapaxes(1, 2)).reshape(*states.shape[:2], -1)
-    return check(quantities)

@@ -7,12 +7,9 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from tsmissing.inference.hmc import Tuning
-from tsmissing.inference.posterior import unknown_cells
-from tsmissing.inference.starts import starting_params, starting_path
+from tsmissing.inference.starts import starting_chain
 from tsmissing.inference.sweep import Chain, sweep
 from tsmissing.latent.schedule import Schedule, plan
-from tsmissing.latent.stand_in import TYPICAL_PASTS, Anchors
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.numerics.runtime import (
     Precision,
@@ -22,7 +19,6 @@ from tsmissing.numerics.runtime import (
     lean_jit,
     on_cpu,
     on_device,
-    seeded,
     select,
     stack,
 )
@@ -55,7 +51,7 @@ def _burst(
 
 
 def _burst_length(data: Data) -> int:
-    return min(max(BURST_CELLS // data.readings.size, 1), 128)
+    return min(max(BURST_CELLS // data.guess.size, 1), 128)
 
 
 class Chains:
@@ -65,9 +61,9 @@ class Chains:
         self, structure: Structure, data: Data, count: int, seed: int, precision: Precision
     ) -> None:
         self.structure, self.precision = structure, precision
-        self._unknown = unknown_cells(structure, data)
+        self._unknown = data.unknown
         schedule = plan(structure, self._unknown, data.length)
-        chains = [_start(structure, data, seed, index) for index in range(count)]
+        chains = [starting_chain(structure, data, seed, index) for index in range(count)]
         groups = [stack([chain]) for chain in chains] if on_cpu() else [stack(chains)]
         self._data, self._schedule, self._groups = on_device((data, schedule, groups), precision)
         self.sweeps = 0
@@ -90,26 +86,9 @@ class Chains:
         self.sweeps += sweeps
         return concatenate(kept, axis=1)
 
-    @property
-    def first(self) -> Chain:
-        return select(jax.device_get(self._groups[0]), 0)
-
     def _advance(
         self, warmup: np.int32, count: np.int32, rows: np.ndarray, group: Chain
     ) -> tuple[Chain, Kept]:
         group, record = _burst(self.structure, self._data, self._schedule, warmup, count, group)
         params, paths = select(jax.device_get(record), np.s_[:, rows])
         return group, (params, paths[:, :, self._unknown])
-
-
-def _start(structure: Structure, data: Data, seed: int, index: int) -> Chain:
-    rng = np.random.default_rng([seed, index])
-    path = starting_path(rng, structure, data)
-    return Chain(
-        key=seeded(seed, index),
-        sweeps=np.int32(0),
-        params=starting_params(rng, structure, data),
-        path=path,
-        tuning=Tuning(np.float64(0.1), np.zeros((structure.inputs + 1,) * 2)),
-        anchors=Anchors(np.zeros((len(structure.lags), structure.states, TYPICAL_PASTS)), path),
-    )

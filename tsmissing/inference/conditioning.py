@@ -11,11 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
-from tsmissing.inference.posterior import unknown_cells
 from tsmissing.inference.starts import starting_path
+from tsmissing.inference.sweep import annealed
 from tsmissing.inference.weights import update_trend
 from tsmissing.latent.schedule import Schedule, plan
-from tsmissing.latent.stand_in import Anchors
 from tsmissing.latent.update import update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
@@ -33,7 +32,7 @@ from tsmissing.numerics.runtime import (
 PAIRS = 64
 GROUP = 32  # chains in one vmap
 BURST = 4
-WARMUP_BURSTS = 2
+WARMUP, LATENT_WARMUP = 8, 48  # sweeps
 LONGEST_THINNING = 32
 PAIR_RHAT_LIMIT = 1.2  # on chains of 8 draws: each must be worth about two independent ones
 
@@ -48,13 +47,12 @@ def condition(
     structure: Structure,
     data: Data,
     params: Params,
-    typical: np.ndarray,
     draws: int,
     seed: int,
     precision: Precision,
 ) -> Conditioned:
     """Draw the unknown states, and a trend's weights, given a stack of `params`."""
-    unknown = unknown_cells(structure, data)
+    unknown = data.unknown
     schedule = plan(structure, unknown, data.length)
     rng = np.random.default_rng(seed)
     chosen = np.linspace(0, len(params.tail) - 1, PAIRS).astype(int).repeat(2)
@@ -62,10 +60,11 @@ def condition(
     everything = select(params, chosen), starts
     groups = [select(everything, np.s_[i : i + GROUP]) for i in range(0, len(chosen), GROUP)]
     turn, nearby = 0, {}
+    warmup = LATENT_WARMUP if structure.latent else WARMUP
 
     def advance(index: int, thin: int) -> tuple[Params, np.ndarray]:
-        shared = data, schedule, typical, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
-        if turn <= BURST * WARMUP_BURSTS:
+        shared = data, schedule, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
+        if turn <= warmup:
             nearby[index] = groups[index][1]
         own = *groups[index], nearby[index]
         params, paths = call(_burst, structure, *shared, *own, precision=precision)
@@ -82,7 +81,7 @@ def condition(
         return concatenate(kept, axis=1)
 
     bursts, thin = max(2, -(-draws // (BURST * len(chosen)))), 1
-    run(WARMUP_BURSTS, 1)
+    run(warmup // BURST, 1)
     while True:
         kept = run(bursts, thin)
         converged = _pairs_agree(kept[1])
@@ -99,7 +98,6 @@ def _burst(
     structure: Structure,
     data: Data,
     schedule: Schedule,
-    typical: Array,
     key: Array,
     turn: Array,
     thin: Array,
@@ -108,13 +106,13 @@ def _burst(
     nearby: Array,
 ) -> tuple[Params, Array]:
     def run(key: Array, params: Params, path: Array, nearby: Array) -> tuple[Params, Array]:
-        anchors = Anchors(typical, nearby)
-
         def sweep(turn: Array, state: tuple[Params, Array]) -> tuple[Params, Array]:
             states_key, trend_key = random.split(random.fold_in(key, turn))
-            joint = Joint.of(structure, data, state[0])
-            path, variance = update_states(states_key, joint, schedule, anchors, turn, state[1])
-            return update_trend(trend_key, joint, path, variance), path
+            params, path = state
+            progress = turn / LATENT_WARMUP if structure.latent else jnp.ones(())
+            joint = Joint.of(structure, data, annealed(params, progress))
+            joint, path = update_states(states_key, joint, schedule, nearby, turn, path)
+            return params._replace(linear=update_trend(trend_key, joint, path).linear), path
 
         def keep(state: tuple[Params, Array], first: Array) -> tuple:
             return (lax.fori_loop(first, first + thin, sweep, state),) * 2
@@ -130,6 +128,5 @@ def _pairs_agree(states: np.ndarray) -> bool:
         return True
     within = states.var(1, ddof=1).mean(0)
     between = np.mean(np.diff(states.mean(1), axis=0)[::2] ** 2, 0) / 2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rhat = np.sqrt(1 - 1 / states.shape[1] + between / within)
-    return bool(np.mean(rhat < PAIR_RHAT_LIMIT) >= 0.99)
+    limit = PAIR_RHAT_LIMIT**2 - 1 + 1 / states.shape[1]
+    return bool(np.mean(between <= limit * within) >= 0.99)

@@ -1,8 +1,8 @@
-"""NumPyro's HMC on the hidden layer, under a metric that all units share.
+"""NumPyro's HMC, and a metric for the hidden layer that all its units share.
 
 Units trade roles as a chain runs, so a metric for each weight would soon be stale. What stays true
 is how sharply the data constrain each input's weights. That is learned during warm-up; the prior's
-part follows the current precisions, which is allowed because this move holds them fixed.
+part follows the current precisions, which is allowed because a move holds them fixed.
 """
 
 from collections.abc import Callable
@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, random
 from jax.scipy.linalg import solve_triangular
-from numpyro.infer.hmc import hmc
+from numpyro.infer.hmc import HMCState, hmc
 
 from tsmissing.numerics.linalg import orthonormalise, with_ridge
 
 TARGET_ACCEPTANCE = 0.8
-MOST_STEPS = 32
 LONGEST_TRAJECTORY = 3.0  # about half an orbit of the prior; more would turn back
 CURVATURE_MEMORY = 30  # sweeps
 CURVATURE_SHARE = 0.1
@@ -34,29 +33,35 @@ class Moved(NamedTuple):
     gradient: Array  # (units, inputs): of the misfit, per unit signal-to-noise ratio
 
 
-def move_hidden(
-    key: Array,
-    misfit: Callable[[Array], Array],
-    hidden: Array,
-    precision: Array,
-    signal_to_noise: Array,
-    tuning: Tuning,
-) -> tuple[Array, Moved]:
+class HiddenMetric(NamedTuple):
+    """A unit's weights move by `shift @ whitener`, with `shift` of order one."""
+
+    whitener: Array
+    precision: Array
+    signal_to_noise: Array
+
+    @classmethod
+    def of(cls, tuning: Tuning, precision: Array, signal_to_noise: Array) -> "HiddenMetric":
+        rows = with_ridge(signal_to_noise * tuning.curvature, precision)
+        return cls(orthonormalise(rows)[1], precision, signal_to_noise)
+
+    def moved(self, acceptance: Array, hidden: Array, shift_gradient: Array) -> Moved:
+        gradient = solve_triangular(self.whitener, shift_gradient.T, lower=True).T
+        gradient = (gradient - hidden * self.precision) / self.signal_to_noise
+        return Moved(acceptance, jnp.nan_to_num(gradient, posinf=0, neginf=0))
+
+
+def glide(
+    key: Array, potential: Callable[[Any], Array], start: Any, step_size: Array, most_steps: Any
+) -> HMCState:
     """One transition. Its state is built anew each time, so no cached energy can be stale."""
-    _, whitener = orthonormalise(with_ridge(signal_to_noise * tuning.curvature, precision))
-
-    def potential(shift: Array) -> Array:
-        moved = hidden + shift @ whitener
-        return misfit(moved) + (moved**2 @ precision).sum() / 2
-
     jitter_key, key = random.split(key)
     size, length = random.uniform(jitter_key, (2,))
-    # Now and then a much smaller step frees a chain from a narrow region.
-    step_size = tuning.step_size * 1.25 * size**0.35
-    steps = jnp.minimum(MOST_STEPS, LONGEST_TRAJECTORY / tuning.step_size) * (1 + length) / 2
+    steps = jnp.minimum(most_steps, LONGEST_TRAJECTORY / step_size) * (1 + length) / 2
+    step_size *= 1.25 * size**0.35  # now and then a much smaller step frees a stuck chain
     init, sample = hmc(potential, algo="HMC")
     state = init(
-        jnp.zeros_like(hidden),
+        start,
         num_warmup=0,
         step_size=step_size,
         adapt_step_size=False,
@@ -64,12 +69,11 @@ def move_hidden(
         trajectory_length=step_size * steps,
         rng_key=key,
     )
-    state = sample(state)
-    hidden = hidden + state.z @ whitener
-    gradient = solve_triangular(whitener, state.z_grad.T, lower=True).T - hidden * precision
-    return hidden, Moved(
-        state.accept_prob, jnp.nan_to_num(gradient / signal_to_noise, posinf=0, neginf=0)
-    )
+    return sample(state)
+
+
+def learning_rate(progress: Array) -> Array:
+    return 0.03 + 0.5 * (1 - progress) ** 2
 
 
 def adapt(tuning: Tuning, moved: Moved, progress: Array) -> Tuning:
@@ -77,9 +81,10 @@ def adapt(tuning: Tuning, moved: Moved, progress: Array) -> Tuning:
 
     In equilibrium the gradient's outer product averages to the curvature, so that comes free.
     """
-    gain = 0.03 + 0.5 * (1 - progress) ** 2
-    step_size = tuning.step_size * jnp.exp(gain * (moved.acceptance - TARGET_ACCEPTANCE))
+    error = moved.acceptance - TARGET_ACCEPTANCE
+    step_size = jnp.minimum(tuning.step_size * jnp.exp(learning_rate(progress) * error), 10)
+    if not len(moved.gradient):
+        return tuning._replace(step_size=step_size)
     old = (1 - 1 / CURVATURE_MEMORY) ** 0.5 * tuning.curvature
     new = (CURVATURE_SHARE / CURVATURE_MEMORY / len(moved.gradient)) ** 0.5 * moved.gradient.T
-    curvature = jnp.linalg.qr(jnp.hstack([old, new]).T, mode="r").T
-    return Tuning(jnp.minimum(step_size, 10), curvature)
+    return Tuning(step_size, jnp.linalg.qr(jnp.hstack([old, new]).T, mode="r").T)

@@ -4,25 +4,42 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, random
+from jax import Array, lax, random
 
 from tsmissing.model.joint import Joint
-from tsmissing.model.prior import log_scale_prior
-from tsmissing.model.structure import Params, Structure, is_learned
+from tsmissing.model.prior import VARYING_PRIOR_WIDTH, is_learned, log_floor, log_scale_prior
+from tsmissing.model.structure import Params, Structure
+from tsmissing.model.transition import varying_features, windows
 from tsmissing.numerics.draws import gamma, lattice_gibbs
 
 Density = Callable[[Array], Array]
 
 
-def update_precisions(key: Array, structure: Structure, params: Params) -> Params:
-    """The conjugate draw: each group's precision given its weights."""
+def _grouped(structure: Structure, params: Params) -> tuple[Array, np.ndarray]:
+    """Every weight under the hierarchical prior, and its group."""
+    lower = np.tril_indices(structure.coupled, -1)
     parts = (
         (params.hidden, structure.hidden_groups),
         (params.output, structure.group("output")),
         (params.linear, structure.linear_groups),
+        (params.coupling[lower], structure.group("coupling")),
+        (params.own[: len(structure.own_groups)], structure.own_groups),
     )
-    weights = jnp.concatenate([w.ravel() for w, _ in parts])
-    groups = np.concatenate([np.broadcast_to(g, w.shape).ravel() for w, g in parts])
+    groups = [np.broadcast_to(g, w.shape).ravel() for w, g in parts]
+    return jnp.concatenate([w.ravel() for w, _ in parts]), np.concatenate(groups)
+
+
+def log_weight_prior(structure: Structure, params: Params) -> Array:
+    """Given the precisions, and up to a constant."""
+    weights, groups = _grouped(structure, params)
+    return structure.dynamics.own.log_prior(params.own) - weights**2 @ params.precision[groups] / 2
+
+
+def update_precisions(key: Array, structure: Structure, params: Params) -> Params:
+    """The conjugate draw: each group's precision given its weights."""
+    weights, groups = _grouped(structure, params)
+    if not len(groups):
+        return params
     shape, rate = np.array([(p.shape, p.rate) for p in structure.group_priors]).T
     count = np.bincount(groups, minlength=len(shape))
     squares = jnp.zeros(len(shape)).at[groups].add(weights**2)
@@ -32,36 +49,72 @@ def update_precisions(key: Array, structure: Structure, params: Params) -> Param
 
 def update_noise(key: Array, joint: Joint, path: Array) -> Params:
     """Scales and tail given the path, with the steps' own variances integrated out."""
-    noise, measurement = joint.structure.noise, joint.structure.measurement
-    data, params = joint.data, joint.params
-    scale_key, tail_key, measurement_key = random.split(key, 3)
-    residuals = joint.residuals(path).T
-    counted = joint.modelled & jnp.isfinite(residuals)
+    structure, data, params, noise = (
+        joint.structure,
+        joint.data,
+        joint.params,
+        joint.structure.noise,
+    )
+    scale_key, tail_key, varying_key, measurement_key = random.split(key, 4)
+    z = jnp.divide(*joint.shocks(path))
+    floored = structure.floored
+    counted = joint.modelled & jnp.isfinite(z)
     spacing = 0.5 / jnp.sqrt(data.length), 3 / jnp.sqrt(data.length)
 
-    def log_process(scale: Array, tail: Array) -> Array:
-        density = noise.log_prob(residuals / scale[..., None], tail[..., None])
-        return jnp.where(counted, density, 0).sum(-1) - counted.sum(-1) * jnp.log(scale)
+    def log_process(z: Array, stretch: Array, tail: Array) -> Array:
+        """If each step's log scale grew by `stretch`, (..., states, time or 1)."""
+        density = noise.log_prob(z * jnp.exp(-stretch), tail[..., None]) - stretch
+        return jnp.where(counted, density, 0).sum(-1)
+
+    def draw_scale(key: Array, scale: Array, priors: tuple, unit: Array, log_fit: Density) -> Array:
+        def log_density(log_scale: Array) -> Array:
+            return log_fit(jnp.exp(log_scale)) + log_scale_prior(priors, log_scale, unit)
+
+        if not (learned := np.array([is_learned(prior) for prior in priors])).any():
+            return scale
+        drawn = jnp.exp(lattice_gibbs(key, log_density, jnp.log(scale), spacing))
+        return jnp.where(learned, drawn, scale)
+
+    def log_scale_fit(scale: Array) -> Array:
+        fit = log_process(z, jnp.log(scale / params.noise_scale)[..., None], params.tail)
+        floor = log_floor(floored, scale, params.measurement_scale)
+        return fit.at[..., : len(floored)].add(floor)
+
+    unit = data.components.unit[structure.covariates :]
+    scale = draw_scale(scale_key, params.noise_scale, noise.scale, unit, log_scale_fit)
+    z *= (params.noise_scale / scale)[:, None]
+    params = params._replace(noise_scale=scale)
+
+    if structure.varying_features:
+        features = varying_features(structure, windows(path, structure.taps))
+
+        def draw_weight(z: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+            key, feature, old = inputs
+
+            def log_density(weight: Array) -> Array:
+                stretch = (weight - old)[..., None] * feature
+                return (
+                    log_process(z, stretch, params.tail) - (weight / VARYING_PRIOR_WIDTH) ** 2 / 2
+                )
+
+            new = lattice_gibbs(key, log_density, old, (spacing[0], 2 * spacing[1]))
+            return z * jnp.exp((old - new)[:, None] * feature), new
+
+        keys = random.split(varying_key, len(features))
+        z, varying = lax.scan(draw_weight, z, (keys, features, params.varying.T))
+        params = params._replace(varying=varying.T)
+
+    if noise.learns_tail:
+
+        def log_tail(tail: Array) -> Array:
+            return log_process(z, jnp.zeros(()), tail) + noise.log_tail_prior(tail)
+
+        params = params._replace(tail=lattice_gibbs(tail_key, log_tail, params.tail, (0.1, 0.6)))
 
     def log_readings(scale: Array) -> Array:
-        density = measurement.log_prob(data.readings.T, path.T, scale[..., None])
-        return jnp.where(data.observed.T, density, 0).sum(-1)
+        fit = joint.log_readings(joint.signal(path.T), None, scale[..., None]).sum(-1)
+        return fit.at[..., : len(floored)].add(log_floor(floored, params.noise_scale, scale))
 
-    def draw_scale(key: Array, scale: Array, prior: object, log_likelihood: Density) -> Array:
-        def log_density(log_scale: Array) -> Array:
-            return log_likelihood(jnp.exp(log_scale)) + log_scale_prior(prior, log_scale, data.unit)
-
-        if not is_learned(prior):
-            return scale
-        return jnp.exp(lattice_gibbs(key, log_density, jnp.log(scale), spacing))
-
-    tail = params.tail
-    scale = draw_scale(scale_key, params.noise_scale, noise.scale, lambda s: log_process(s, tail))
-    if noise.learns_tail:
-        tail = lattice_gibbs(
-            tail_key, lambda t: log_process(scale, t) + noise.log_tail_prior(t), tail, (0.1, 0.6)
-        )
-    measured = draw_scale(
-        measurement_key, params.measurement_scale, measurement.scale, log_readings
-    )
-    return params._replace(noise_scale=scale, tail=tail, measurement_scale=measured)
+    scale, priors = params.measurement_scale, structure.measurement_scales
+    scale = draw_scale(measurement_key, scale, priors, data.evidence.unit[0], log_readings)
+    return params._replace(measurement_scale=scale)

@@ -12,7 +12,6 @@ from tsmissing.numerics.runtime import Precision
 class Posterior(NamedTuple):
     params: Params  # each with leading axes (chains, draws)
     states: np.ndarray  # (chains, draws, unknown cells)
-    typical: np.ndarray  # pasts from the training series, to guide particles through a new history
     checks: dict[str, Check]
     sweeps: int  # for each chain, warm-up included
     precision: Precision
@@ -20,9 +19,3 @@ class Posterior(NamedTuple):
 
 class Method(Protocol):
     def infer(self, structure: Structure, data: Data, seed: int, progress: bool) -> Posterior: ...
-
-
-def unknown_cells(structure: Structure, data: Data) -> np.ndarray:
-    """Which states the readings leave open, (time, states)."""
-    inside = np.arange(len(data.observed))[:, None] < data.length
-    return inside & ~(data.observed & structure.measurement.exact)

@@ -24,18 +24,20 @@ class Regression(NamedTuple):
     residual: Array  # (columns,)
     unit_prior: Array  # (units, columns)
 
+    def aimed_at(self, target: Array) -> "Regression":
+        target = jnp.pad(target, (0, len(self.weight) - len(target))) * self.weight
+        explained = self.basis @ target
+        return self._replace(explained=explained, residual=target - explained @ self.basis)
+
 
 def prepare(
     features: Array, precision: Array, unit_precision: Array, target: Array, weight: Array
 ) -> Regression:
     units, extra = len(unit_precision), len(precision) + len(unit_precision)
     basis, whitener = orthonormalise(with_ridge(features * weight, precision))
-    basis = jnp.pad(basis, ((0, 0), (0, units)))
-    target = jnp.pad(target * weight, (0, extra))
-    explained = basis @ target
-    unit_prior = with_ridge(jnp.zeros((units, len(target) - units)), unit_precision)
-    residual = target - explained @ basis
-    return Regression(jnp.pad(weight, (0, extra)), basis, whitener, explained, residual, unit_prior)
+    basis, weight = jnp.pad(basis, ((0, 0), (0, units))), jnp.pad(weight, (0, extra))
+    unit_prior = with_ridge(jnp.zeros((units, len(weight) - units)), unit_precision)
+    return Regression(weight, basis, whitener, precision, weight, unit_prior).aimed_at(target)
 
 
 def _add_units(regression: Regression, units: Array) -> tuple[Array, Array, Array]:
@@ -64,20 +66,34 @@ misfit.defvjp(_misfit_and_gradient, lambda gradient, cotangent: (None, cotangent
 
 
 def draw_weights(regression: Regression, units: Array, normal: Array) -> tuple[Array, Array]:
-    """The weights of the fixed features and of the units, from one standard normal for each."""
-    explained, output = regression.explained, normal[: len(units)]
+    """The weights, the units' first, from a standard normal for each.
+
+    Also the log volume by which the units' weights stretch their normals.
+    """
+    explained, output, log_volume = regression.explained, normal[: len(units)], jnp.zeros(())
     if len(units):
         overlap, basis, whitener = _add_units(regression, units)
         output = (basis @ regression.residual + output) @ whitener
         explained -= output @ overlap
-    return (explained + normal[len(units) :]) @ regression.whitener, output
+        log_volume = jnp.log(jnp.diag(whitener)).sum()
+    return jnp.append(output, (explained + normal[len(units) :]) @ regression.whitener), log_volume
 
 
-def normal_behind(regression: Regression, units: Array, fixed: Array, output: Array) -> Array:
+def normal_behind(regression: Regression, units: Array, weights: Array) -> Array:
     """The normals from which `draw_weights` would give these weights."""
-    explained, normal = regression.explained, output
+    explained, output, fixed = regression.explained, weights[: len(units)], weights[len(units) :]
+    normal = output
     if len(units):
         overlap, basis, whitener = _add_units(regression, units)
         normal = solve_triangular(whitener.T, output) - basis @ regression.residual
         explained -= output @ overlap
     return jnp.concatenate([normal, solve_triangular(regression.whitener.T, fixed) - explained])
+
+
+def unexplained(regression: Regression, units: Array, rows: Array) -> Array:
+    """What is left of weighted `rows`, (count, columns), once the weights have made up for them."""
+    rows -= rows @ regression.basis.T @ regression.basis
+    if len(units):
+        basis = _add_units(regression, units)[1]
+        rows -= rows @ basis.T @ basis
+    return rows

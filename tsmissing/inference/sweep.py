@@ -4,57 +4,86 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, random
 
+from tsmissing.inference import together
+from tsmissing.inference.anchor import Anchor
+from tsmissing.inference.covariates import update_covariate_model
 from tsmissing.inference.hmc import Tuning, adapt
 from tsmissing.inference.hyperparameters import update_noise, update_precisions
+from tsmissing.inference.rescale import adapt_blur, rescale
 from tsmissing.inference.weights import update_weights
 from tsmissing.latent.schedule import Schedule
-from tsmissing.latent.stand_in import Anchors
 from tsmissing.latent.update import update_states
 from tsmissing.model.joint import Joint
+from tsmissing.model.prior import is_learned
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.numerics.draws import as_key
 
 ANNEALED_FROM = 0.6  # a standardised noise scale
 ANNEALED_SHARE = 0.6  # of the warm-up
+ANCHORED_SHARE = 0.8  # step sizes then adapt to an anchor that no longer follows
 LIGHT_TAIL = 5.0
+
+
+class Tuned(NamedTuple):
+    """All that changes only during warm-up."""
+
+    guide: Any  # a path, along which particles are guided
+    hidden: Tuning
+    together: Tuning
+    anchor: Anchor
+    blur: Any
 
 
 class Chain(NamedTuple):
     key: Any
     sweeps: Any
     params: Params
-    path: Any  # (time, states)
-    tuning: Tuning  # this and the anchors change only during warm-up
-    anchors: Anchors
+    path: Any  # (time, components)
+    tuned: Tuned
 
 
 def sweep(
     structure: Structure, data: Data, schedule: Schedule, warmup: Array, chain: Chain
 ) -> Chain:
     """Exact once `chain.sweeps` reaches `warmup`; until then it also anneals and tunes."""
-    key, states_key, weights_key, precision_key, noise_key = random.split(as_key(chain.key), 5)
+    keys = iter(random.split(as_key(chain.key), 8))
     progress = jnp.where(chain.sweeps < warmup, chain.sweeps / jnp.maximum(warmup, 1), 1.0)
+    tuned, joint = chain.tuned, Joint.of(structure, data, annealed(chain.params, progress))
 
-    def while_warming(new: Any, old: Any) -> Any:
-        return jax.tree.map(lambda a, b: jnp.where(progress < 1, a, b), new, old)
+    def tune(until: float = 1, **changes: Any) -> Tuned:
+        new = tuned._replace(**changes)
+        return jax.tree.map(lambda a, b: jnp.where(progress < until, a, b), new, tuned)
 
-    anchors = while_warming(Anchors.along(structure, chain.path, data.length), chain.anchors)
-    joint = Joint.of(structure, data, _annealed(chain.params, progress))
-    path, variance = update_states(states_key, joint, schedule, anchors, chain.sweeps, chain.path)
+    tuned = tune(guide=chain.path)
+    joint, path = update_states(next(keys), joint, schedule, tuned.guide, chain.sweeps, chain.path)
 
-    params, tuning = chain.params, chain.tuning
-    if params.linear.size:
-        params, moved = update_weights(weights_key, joint, path, variance, tuning)
-        params = update_precisions(precision_key, structure, params)
-        params = params._replace(noise_scale=chain.params.noise_scale, tail=chain.params.tail)
-        tuning = while_warming(adapt(tuning, moved, progress), tuning) if moved else tuning
-    params = update_noise(noise_key, Joint.of(structure, data, params), path)
-    return Chain(random.key_data(key), chain.sweeps + 1, params, path, tuning, anchors)
+    if structure.regresses and structure.noise.mixture:
+        params, moved = update_weights(next(keys), joint, path, tuned.hidden)
+        joint = joint.under(params)
+        tuned = tune(hidden=adapt(tuned.hidden, moved, progress)) if moved else tuned
+    tuned = tune(ANCHORED_SHARE, anchor=tuned.anchor.following(joint, path, chain.sweeps))
+    if together.is_needed(structure):
+        arguments = joint, path, tuned.anchor, tuned.together
+        params, path, moved = together.move_together(next(keys), *arguments)
+        joint, tuned = joint.under(params), tune(together=adapt(tuned.together, moved, progress))
+    if structure.latent and structure.noise.mixture:
+        params, path, acceptance = rescale(next(keys), joint, path, tuned.blur, tuned.anchor.params)
+        joint, tuned = joint.under(params), tune(blur=adapt_blur(tuned.blur, acceptance, progress))
+    if structure.covariates:
+        joint = joint.under(update_covariate_model(next(keys), joint, path))
+
+    learned = np.array([is_learned(scale) for scale in structure.noise.scale])
+    scale = jnp.where(learned, joint.params.noise_scale, chain.params.noise_scale)
+    params = joint.params._replace(noise_scale=scale, tail=chain.params.tail)
+    params = update_precisions(next(keys), structure, params)
+    params = update_noise(next(keys), Joint.of(structure, data, params), path)
+    return Chain(random.key_data(next(keys)), chain.sweeps + 1, params, path, tuned)
 
 
-def _annealed(params: Params, progress: Array) -> Params:
+def annealed(params: Params, progress: Array) -> Params:
     """Wide, light-tailed noise that narrows slowly.
 
     Every gap then finds its place before f can bend to a wrong one or call it an outlier.

@@ -4,123 +4,106 @@ Where f folds, a gap has several separate explanations, and no local move passes
 Particles propose whole blocks afresh. Particle 0 is the current path, which makes the move exact.
 """
 
+from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
-from tsmissing.latent.guide import Guide, build_guide, layout_cells
+from tsmissing.latent.guide import build_guide
+from tsmissing.latent.proposal import propose
 from tsmissing.latent.schedule import Layout
-from tsmissing.latent.stand_in import StandIn
+from tsmissing.latent.stand_in import linearise, pull_of_readings
 from tsmissing.model.joint import Joint
-from tsmissing.model.noise import log_normal
-from tsmissing.numerics.draws import IMPOSSIBLE, as_normal, categorical, open_uniform, possible
+from tsmissing.numerics.draws import FEW_CHOICES, categorical, open_uniform, possible
 
-PARTICLES = 8
+CROWD_RESAMPLES_EVERY = 4  # steps: it is most of the cost
 
 
 class _Swarm(NamedTuple):
-    window: Array  # (cells before this one, newest first; particles; lanes)
+    before: Array  # (cells before this step, newest first; particles; lanes)
     log_weight: Array  # (particles, lanes): the exact importance weight
     promise: Array  # (particles, lanes): the guide's log forecast of the weight still to come
-    values: Array  # (cells, particles)
-    parents: Array  # (cells, particles): who carries on after the cell
+    values: Array  # (time, particles, components)
+    parents: Array  # (time, particles): who carries on after the step
 
 
 def update_blocks(
-    key: Array, joint: Joint, stand_in: StandIn, layout: Layout, variance: Array, path: Array
+    key: Array,
+    layout: Layout,
+    path: Array,
+    particles: int,
+    joint: Joint,
+    anchor: Array,
+    locally: Array | bool,
 ) -> Array:
-    """Redraw the layout's free cells, given each step's Gaussian `variance`, (time, states)."""
-    variance = variance.ravel()
-    guide = build_guide(joint, stand_in, layout, variance, path)
-    steps, lanes = layout.lane_length.max(), len(layout.lane_start)
-    width = (joint.structure.order + 1) * joint.structure.states - 1
+    """Redraw the layout's free cells. `anchor` guides them, and must not follow `path`."""
+    structure, width = joint.structure, joint.structure.width
+    readings = None if structure.measurement.exact else pull_of_readings(joint, anchor)
+    guide = build_guide(linearise(joint, anchor, locally), readings, anchor, layout, path)
+    turns, lanes = layout.lane_length.max(), len(layout.lane_start)
+    every = 1 if particles <= FEW_CHOICES else CROWD_RESAMPLES_EVERY
+    reach = (structure.order + 1) * width - 1
 
-    def advance(step: Array, swarm: _Swarm) -> _Swarm:
-        cell = layout_cells(layout, step)
-        uniform = open_uniform(random.fold_in(key, step), (2, PARTICLES, lanes)).astype(path.dtype)
-        before = path.ravel().at[cell - 1 - np.arange(width)[:, None]].get(mode="clip")
-        opens, closes = layout.opens[cell], layout.closes[cell]
-        window = jnp.where(opens, before[:, None], swarm.window)
-        value, gain, promised = _propose(
-            joint, guide, window, cell, layout.free[cell], variance, path, as_normal(uniform[0])
-        )
+    def advance(turn: Array, swarm: _Swarm) -> _Swarm:
+        t, shape = layout.at(turn), (width + 1, particles, lanes)
+        uniform = open_uniform(random.fold_in(key, turn), shape).astype(path.dtype)
+        opens, closes = layout.opens[t], layout.closes[t]
+        fixed = path.ravel().at[t * width - 1 - np.arange(reach)[:, None]].get(mode="clip")
+        before = jnp.where(opens, fixed[:, None], swarm.before)
+        before, gain, promised = propose(joint, guide, before, t, layout.free, path, uniform[1:])
+        step = before[:width][::-1]
+        if readings:
+            gain += joint.log_measurement(step, t[None])
+            moved, gradient = step - anchor[t].T[:, None], readings.gradient[t].T[:, None]
+            bend = (jnp.moveaxis(readings.stiffness[t], 0, -1)[:, :, None] * moved).sum(1)
+            promised -= (moved * (gradient - bend / 2)).sum(0)
         log_weight = possible(jnp.where(opens, 0, swarm.log_weight) + gain)
+        promised = jnp.where(jnp.isfinite(promised), promised, 0)
         promise = jnp.where(closes, 0, jnp.where(opens, 0, swarm.promise) + promised)
 
-        parents, resampled = _resample(uniform[1], possible(log_weight + promise), closes)
-        window = jnp.concatenate([value[None], window[:-1]])
-        promise = jnp.take_along_axis(promise, parents, 0, mode="promise_in_bounds")
+        own = jnp.broadcast_to(jnp.arange(particles, dtype=jnp.int32)[:, None], promise.shape)
+        state, due = (before, log_weight, promise, own), (turn + 1) % every == 0
+        resample = partial(_resample, uniform[0])
+        *carried, parents = lax.cond(due, resample, lambda *state: state, *state)
+        parents = jnp.where(closes, _winner(uniform[0], log_weight), parents)
         return _Swarm(
-            window=jnp.take_along_axis(window, parents[None], 1, mode="promise_in_bounds"),
-            log_weight=jnp.where(resampled, -promise, log_weight),
-            promise=promise,
-            values=swarm.values.at[cell].set(value.T, mode="drop"),
-            parents=swarm.parents.at[cell].set(parents.T, mode="drop"),
+            *carried,  # type: ignore[call-arg]
+            values=swarm.values.at[t].set(step.T, mode="drop"),
+            parents=swarm.parents.at[t].set(parents.T, mode="drop"),
         )
 
-    flat, history = jnp.zeros((PARTICLES, lanes)), jnp.zeros((path.size, PARTICLES))
-    start = _Swarm(jnp.zeros((width, *flat.shape)), flat, flat, history, history.astype(jnp.int32))
-    swarm = lax.fori_loop(0, steps, advance, start)
+    flat, values = jnp.zeros((particles, lanes)), jnp.zeros((len(path), particles, width))
+    parents = jnp.zeros((len(path), particles), jnp.int32)
+    start = _Swarm(jnp.zeros((reach, *flat.shape)), flat, flat, values, parents)
+    swarm = lax.fori_loop(0, turns, advance, start)
 
     def trace_back(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        particle, cells = carry
-        cell = layout_cells(layout, steps - 1 - index)
-        particle = swarm.parents[cell, particle]
-        return particle, cells.at[cell].set(swarm.values[cell, particle], mode="drop")
+        t = layout.at(turns - 1 - index)
+        particle = swarm.parents[t, carry[0]]
+        return particle, carry[1].at[t].set(swarm.values[t, particle], mode="drop")
 
-    drawn = lax.fori_loop(0, steps, trace_back, (jnp.zeros(lanes, jnp.int32), path.ravel()))[1]
-    return jnp.where(jnp.isfinite(drawn), drawn, path.ravel()).reshape(path.shape)
-
-
-def _propose(
-    joint: Joint,
-    guide: Guide,
-    window: Array,
-    cell: Array,
-    free: Array,
-    variance: Array,
-    path: Array,
-    normal: Array,
-) -> tuple[Array, Array, Array]:
-    """Each particle's value at `cell`, its log weight, and the change in the guide's promise."""
-    states, at = joint.structure.states, jax.tree.map(lambda column: column[cell], guide)
-    taps = np.array(joint.structure.taps)[:, None] * states - np.arange(states) - 1
-    mean = jnp.zeros_like(normal)
-    for d in range(states):
-        past = jnp.stack([window[index] for index in taps.ravel() + d])
-        own = joint.mean(past.reshape(*taps.shape, *normal.shape), cell[None] // states)[d]
-        mean = jnp.where(cell % states == d, own, mean)
-
-    near = window[: at.slopes.shape[1]]
-    linear = at.intercept + sum(a * w for a, w in zip(at.slopes.T, near, strict=True))
-    pull = at.pull - sum(b * w for b, w in zip(at.coupling.T, near, strict=True))
-
-    def tilt(mean: Array, variance: Array) -> tuple[Array, Array]:
-        shrink = 1 / (1 + variance * at.stiffness)
-        return (mean + variance * pull) * shrink, variance * shrink
-
-    centre, spread = tilt(mean, variance[cell])
-    fresh = free & (jnp.arange(len(normal))[:, None] > 0)
-    value = jnp.where(fresh, centre + jnp.sqrt(spread) * normal, path.ravel()[cell])
-
-    proposal = jnp.where(free, log_normal(value, centre, spread), 0)
-    measured = joint.log_measurement(value, cell[None])
-    gain = log_normal(value, mean, variance[cell]) + measured - proposal
-    guided = jnp.where(free, log_normal(value, *tilt(linear, at.variance)), 0)
-    promised = guided - log_normal(value, linear, at.variance) - measured
-    return value, gain, jnp.where(jnp.isfinite(promised), promised, 0)
+    drawn = lax.fori_loop(0, turns, trace_back, (jnp.zeros(lanes, jnp.int32), path))[1]
+    return jnp.where(jnp.isfinite(drawn), drawn, path)
 
 
-def _resample(uniform: Array, log_weight: Array, closes: Array) -> tuple[Array, Array]:
-    """Parents, drawn only once the weights degenerate. At a block's end, all get the winner."""
-    weight = jnp.exp(log_weight - log_weight.max(0))
+def _resample(
+    uniform: Array, before: Array, log_weight: Array, promise: Array, own: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Redraw the particles of the lanes whose weights have degenerated."""
+    hopes = possible(log_weight + promise)
+    weight = jnp.exp(hopes - hopes.max(0))
     degenerate = weight.sum(0) ** 2 < 0.3 * len(weight) * (weight**2).sum(0)
-    own = jnp.arange(len(weight), dtype=jnp.int32)[:, None]
-    drawn = categorical(uniform, jnp.where(closes & (own == 0), IMPOSSIBLE, log_weight))
-    # The winner is proposed among the others and accepted by Metropolis, which moves more often.
-    accepted = uniform[1] * jnp.where(own == drawn[0], 0, weight).sum(0) < weight[1:].sum(0)
-    resampled = jnp.where(degenerate & (own > 0), drawn, own)
-    return jnp.where(closes, jnp.where(accepted, drawn[0], 0), resampled), degenerate
+    parents = jnp.where(degenerate & (own > 0), categorical(uniform, hopes), own)
+    promise = jnp.take_along_axis(promise, parents, 0, mode="promise_in_bounds")
+    before = jnp.take_along_axis(before, parents[None], 1, mode="promise_in_bounds")
+    return before, jnp.where(degenerate, -promise, log_weight), promise, parents
+
+
+def _winner(uniform: Array, log_weight: Array) -> Array:
+    """Proposed among the new particles and accepted by Metropolis, which moves more often."""
+    weight = jnp.exp(log_weight - log_weight.max(0))
+    chosen = 1 + categorical(uniform[0], log_weight[1:])
+    others = jnp.where(jnp.arange(len(weight))[:, None] == chosen, 0, weight).sum(0)
+    return jnp.where(uniform[1] * others < weight[1:].sum(0), chosen, 0)

@@ -1,8 +1,8 @@
 """Which unknown values are redrawn side by side. Planned on the host, from the gaps alone.
 
-A cell is one component of one step, numbered `time * states + state`. Arrays are padded to sizes
-that depend only on the length bucket, and carry their true counts, so the work follows the number
-of gaps while any pattern of gaps shares one compilation.
+A cell is one component of one step, numbered `time * components + component`. Arrays are padded to
+sizes that depend only on the length bucket, and carry their true counts, so the work follows the
+number of gaps while any pattern of gaps shares one compilation.
 """
 
 import itertools
@@ -15,6 +15,8 @@ from tsmissing.numerics.runtime import on_cpu, pad, stack
 
 LAYOUTS = 12
 SHORT_BLOCK = 12
+LATENT_BLOCK = 32  # long enough for small noise to grow into a different path
+LONG_BLOCK = 96
 CPU_LANES = 32
 
 
@@ -26,17 +28,22 @@ class Sites(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Blocks of free cells, each followed by the fixed cells whose transitions read it.
+    """Blocks of steps with free cells, each followed by the steps whose transitions read it.
 
-    Blocks share no factor. They are dealt to lanes, which walk through `cells` in lockstep.
+    Blocks share no factor. They are dealt to lanes, which walk through `steps` in lockstep.
     """
 
-    cells: Any  # (cells,): those that some block visits, in order
-    lane_start: Any  # (lanes,): positions in `cells`
+    steps: Any  # (time,): those that some block visits, in order
+    lane_start: Any  # (lanes,): positions in `steps`
     lane_length: Any  # (lanes,)
-    free: Any  # (cells,), like the next two indexed by cell
-    opens: Any
-    closes: Any
+    free: Any  # (time, components)
+    opens: Any  # (time,)
+    closes: Any  # (time,)
+
+    def at(self, turn: Any) -> Any:
+        """The step at which each lane stands: past the last one once it has finished."""
+        done = turn >= self.lane_length
+        return self.steps[self.lane_start + turn] * ~done + len(self.steps) * done
 
 
 class Schedule(NamedTuple):
@@ -45,15 +52,17 @@ class Schedule(NamedTuple):
 
 
 def plan(structure: Structure, unknown: np.ndarray, length: int) -> Schedule:
-    """Schedule the cells marked in `unknown`, of padded shape (time, states)."""
-    lanes = max(unknown.size // 24, 1)
+    """Schedule the cells marked in `unknown`, of padded shape (time, components)."""
+    lanes = max(len(unknown) // 24, 1)
     lanes = min(lanes, CPU_LANES) if on_cpu() else lanes
     steps = np.any(unknown, axis=1)
     layouts = [
         _layout(unknown & chosen[:, None], structure.order, length, lanes)
-        for chosen in _blocks(steps, structure.order)
+        for chosen in _blocks(steps, structure.order, structure.latent)
     ]
-    return Schedule(_sites(unknown, structure.taps, lanes), stack(layouts))
+    # A covariate's value may sit on an atom, which no lattice would hit.
+    states = unknown & (np.arange(structure.width) >= structure.covariates)
+    return Schedule(_sites(states, structure.taps, lanes), stack(layouts))
 
 
 def _sites(unknown: np.ndarray, taps: tuple[int, ...], width: int) -> Sites:
@@ -69,7 +78,7 @@ def _sites(unknown: np.ndarray, taps: tuple[int, ...], width: int) -> Sites:
     return Sites(pad(batches, room, fill=unknown.size), np.int32(len(batches)))
 
 
-def _blocks(steps: np.ndarray, order: int) -> list[np.ndarray]:
+def _blocks(steps: np.ndarray, order: int, latent: bool) -> list[np.ndarray]:
     """The steps that each layout frees: mostly short blocks, and a few that span whole gaps.
 
     Short blocks are cheap and nearly always move; only a long one can move a long gap as a whole.
@@ -77,12 +86,14 @@ def _blocks(steps: np.ndarray, order: int) -> list[np.ndarray]:
     times = np.flatnonzero(steps)
     cluster, first, last = _clusters(times, order)
     position, span = times - first[cluster], (last - first + 1)[cluster]
-    short = max(SHORT_BLOCK, 2 * order)
+    short = max(LATENT_BLOCK if latent else SHORT_BLOCK, 2 * order)
     longest = max(short, 2 * _longest_run(times))
-    sizes = [short, longest, short, int(np.sqrt(short * longest))]
+    # Latent states are one gap as long as the series, which a single lane would have to walk.
+    long = min(longest, max(LONG_BLOCK, 4 * order)) if latent else longest
+    sizes = [short, long, short, int(np.sqrt(short * long))] * (LAYOUTS // 4)
+    sizes[1] = longest
     chosen = np.zeros((LAYOUTS, len(steps)), bool)
-    for index in range(LAYOUTS):
-        size = sizes[index % len(sizes)]
+    for index, size in enumerate(sizes):
         shift = (size + order) * (5 * index % LAYOUTS) // LAYOUTS
         chosen[index, times] = (span <= size) | ((position + shift) % (size + order) < size)
     return list(chosen)
@@ -100,19 +111,18 @@ def _longest_run(times: np.ndarray) -> int:
 
 
 def _layout(free: np.ndarray, order: int, length: int, lanes: int) -> Layout:
-    states = free.shape[1]
-    _, first, last = _clusters(np.flatnonzero(free.any(1)), order)
-    begin, end = first * states, np.minimum(last + order + 1, length) * states
+    _, begin, last = _clusters(np.flatnonzero(free.any(1)), order)
+    end = np.minimum(last + order + 1, length)
     edges = np.append(0, np.cumsum(end - begin))
-    cells = np.arange(edges[-1]) + np.repeat(begin - edges[:-1], end - begin)
+    steps = np.arange(edges[-1]) + np.repeat(begin - edges[:-1], end - begin)
     cuts = _deal(edges, lanes)
     return Layout(
-        cells=pad(cells, free.size).astype(np.int32),
+        steps=pad(steps, len(free)).astype(np.int32),
         lane_start=cuts[:-1].astype(np.int32),
         lane_length=np.diff(cuts).astype(np.int32),
-        free=free.ravel(),
-        opens=np.isin(np.arange(free.size), begin),
-        closes=np.isin(np.arange(free.size), end - 1),
+        free=free,
+        opens=np.isin(np.arange(len(free)), begin),
+        closes=np.isin(np.arange(len(free)), end - 1),
     )
 
 

@@ -2,70 +2,133 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
-from tsmissing.model.joint import f
+from tsmissing.model import transition
+from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.numerics.draws import as_key
 
 
+class Ahead(NamedTuple):
+    """What a stack of draws needs to go on from."""
+
+    recent: Array  # (draws, order, components)
+    offset: Array  # (draws, horizon, components): the calendar's terms
+    covariates: Array  # (horizon, covariates), NaN where they are to be drawn
+    limit: Array  # f sees the states clipped to this, so that an unstable draw cannot overflow
+
+
 @partial(jax.jit, static_argnums=0)
-def evaluate(structure: Structure, data: Data, params: Params, past: Array) -> Array:
-    """f for a stack of parameters: (points, lags, states) to (draws, points, states)."""
-    past = jnp.moveaxis(past, 0, -1)
-    batch = max(1, 2**18 // past.shape[-1])  # bounds the memory of the hidden layer
-    return lax.map(lambda draw: f(structure, data, draw, past).T, params, batch_size=batch)
+def evaluate(
+    structure: Structure, data: Data, params: Params, window: Array, calendar: Array
+) -> Array:
+    """The states' mean for a stack of parameters, (draws, points, states).
+
+    `window` is (points, 1 + taps, components), and `calendar` is (rows, points).
+    """
+    window = jnp.moveaxis(window, 0, -1)
+
+    def mean(draw: Params) -> Array:
+        intercept, coupling, _ = transition.of_states(structure, data, draw, window)
+        offset = transition.calendar_terms(structure, draw, calendar).T[structure.covariates :]
+        return _in_turn(intercept + offset, coupling).T
+
+    batch = max(1, 2**18 // window.shape[-1])  # bounds the memory of the hidden layer
+    return lax.map(mean, params, batch_size=batch)
+
+
+@partial(jax.jit, static_argnums=0)
+def measure(structure: Structure, data: Data, params: Params, steps: Array) -> Array:
+    """The signal of (draws, time, components), as (draws, time, variables)."""
+    return Joint(structure, data, params, steps[0]).signal(steps.T).T
+
+
+@partial(jax.jit, static_argnums=0)
+def least_log_transition(structure: Structure, data: Data, params: Params, path: Array) -> Array:
+    joint = Joint.of(structure, data, params)
+    return joint.log_transition(transition.windows(path, structure.taps), joint.times).min()
 
 
 @partial(jax.jit, static_argnums=0)
 def roll_out(
-    structure: Structure,
-    data: Data,
-    params: Params,
-    recent: Array,
-    offset: Array,
-    limit: Array,
-    key: Array,
+    structure: Structure, data: Data, params: Params, ahead: Ahead, key: Array
 ) -> tuple[Array, Array]:
-    """Continue each draw's `recent` states, (draws, order, states), over its `offset`.
+    """Paths, and each step without its own noise, both (draws, horizon, components)."""
+    covariates_key, states_key = random.split(as_key(key))
+    steps = ahead.offset.shape[:2]
+    tail = jnp.broadcast_to(params.tail[:, None], (*steps, structure.states))
+    noises = (
+        random.normal(covariates_key, (*steps, structure.covariates)),
+        structure.noise.draw(states_key, tail),
+    )
 
-    Returns the paths and each step's conditional mean, both (draws, horizon, states). f sees
-    its inputs clipped to `limit`, so that an unstable draw cannot overflow.
-    """
-    variance_key, normal_key = random.split(as_key(key))
-    tail = jnp.broadcast_to(params.tail[:, None], offset.shape)
-    scale = params.noise_scale[:, None] * jnp.sqrt(structure.noise.variance(variance_key, tail))
-    shocks = scale * random.normal(normal_key, offset.shape)
+    def one_draw(params: Params, recent: Array, offset: Array, noise: Array) -> tuple[Array, Array]:
+        step = partial(_step, structure, data, params)
+        return _run(structure, step, recent, ahead.limit, (offset, ahead.covariates, noise))
 
-    def one_draw(params: Params, recent: Array, added: Array) -> Array:
-        return _run(structure, partial(f, structure, data, params), recent, added, limit)
-
-    states = jax.vmap(one_draw)(params, recent, offset + shocks)
-    return states, states - shocks
+    return jax.vmap(one_draw)(params, ahead.recent, ahead.offset, jnp.concatenate(noises, -1))
 
 
 @partial(jax.jit, static_argnums=0)
-def iterate_mean(
-    structure: Structure, data: Data, params: Params, recent: Array, offset: Array, limit: Array
-) -> Array:
+def iterate_mean(structure: Structure, data: Data, params: Params, ahead: Ahead) -> Array:
     """The shortcut that `roll_out` improves on: average over the draws first, then iterate."""
 
-    def predictor(past: Array) -> Array:
-        return jax.vmap(lambda draw: f(structure, data, draw, past))(params).mean(0)
+    def predictor(window: Array, offset: Array, covariates: Array) -> tuple[Array, Array]:
+        def quiet(draw: Params, offset: Array) -> Array:
+            return _step(structure, data, draw, window, offset, covariates, 0 * offset)[0]
 
-    return _run(structure, predictor, recent.mean(0), offset.mean(0), limit)
+        return (jax.vmap(quiet)(params, offset).mean(0),) * 2
+
+    each_step = ahead.offset.swapaxes(0, 1), ahead.covariates
+    return _run(structure, predictor, ahead.recent.mean(0), ahead.limit, each_step)[0]
 
 
 def _run(
-    structure: Structure, step: Callable[[Array], Array], recent: Array, added: Array, limit: Array
-) -> Array:
-    def advance(window: Array, added: Array) -> tuple[Array, Array]:
-        past = jnp.clip(window[-np.array(structure.lags)], -limit, limit)
-        state = step(past[..., None])[:, 0] + added
-        return jnp.concatenate([window[1:], state[None]]), state
+    structure: Structure, step: Callable[..., tuple], recent: Array, limit: Array, each_step: tuple
+) -> tuple[Array, Array]:
+    limit = jnp.where(np.arange(structure.width) < structure.covariates, jnp.inf, limit)
 
-    return lax.scan(advance, recent, added)[1]
+    def advance(recent: Array, arguments: tuple) -> tuple[Array, tuple[Array, Array]]:
+        past = jnp.clip(recent[-np.array(structure.taps)], -limit, limit)
+        value, quiet = step(jnp.pad(past, ((1, 0), (0, 0)))[..., None], *arguments)
+        return jnp.concatenate([recent[1:], value[None]]), (value, quiet)
+
+    return lax.scan(advance, recent, each_step)[1]
+
+
+def _step(
+    structure: Structure,
+    data: Data,
+    params: Params,
+    window: Array,
+    offset: Array,
+    covariates: Array,
+    noise: Array,
+) -> tuple[Array, Array]:
+    count, given = structure.covariates, covariates[:, None]
+    offset, noise = offset[:, None], noise[:, None]
+    if count:
+        mean, coupling, scale = transition.of_covariates(structure, data, params, window)
+        low, high = (end[:count, None] for end in (data.components.low, data.components.high))
+        ends = jnp.where(jnp.isnan(given), low, given), jnp.where(jnp.isnan(given), high, given)
+        given = _in_turn(mean + offset[:count] + scale * noise[:count], coupling, *ends)
+        window = window.at[0, :count].set(given)
+    mean, coupling, scale = transition.of_states(structure, data, params, window)
+    mean += offset[count:]
+    both = _in_turn(jnp.hstack([mean + scale * noise[count:], mean]), coupling)
+    return jnp.append(given, both[:, 0]), jnp.append(given, both[:, 1])
+
+
+def _in_turn(own: Array, coupling: Array, *ends: Array) -> Array:
+    """Solve x = clip(own + coupling @ x). Each pass settles one more component."""
+
+    def settle(values: Array) -> Array:
+        return jnp.clip(values, *ends) if ends else values
+
+    return lax.fori_loop(1, len(own), lambda _, x: settle(own + coupling @ x), settle(own))

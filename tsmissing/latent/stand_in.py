@@ -1,88 +1,86 @@
-"""Linear stand-ins for f, from which the particles' guide is built.
+"""A linear Gaussian stand-in for the model, made along an anchor path. It shapes proposals only.
 
-A local one, the tangent along an earlier path, is sharp but sees one side of a fold. A global one,
-the least-squares fit over typical pasts, is blunt but takes no sides. Sweeps alternate the two.
+The tangent is sharp but sees one side of a fold. Its average over time is blunt but takes no sides.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tsmissing.model.joint import Joint, f, lagged, network_inputs
+from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Structure
-from tsmissing.numerics.linalg import orthonormalise, with_ridge
+from tsmissing.model.transition import windows
 
-TYPICAL_PASTS = 128
-LONGEST_GUIDED_LAG = 32  # the guide's cost grows with its square
-
-
-class Anchors(NamedTuple):
-    """Where f is linearised. They must not follow the path being drawn, so warm-up freezes them."""
-
-    typical: Any  # (lags, states, pasts)
-    path: Any  # (time, states)
-
-    @classmethod
-    def along(cls, structure: Structure, path: Array, length: Array) -> "Anchors":
-        spread = jnp.arange(TYPICAL_PASTS) / TYPICAL_PASTS * (length - structure.order)
-        times = structure.order + spread.astype(int) - np.array(structure.lags)[:, None]
-        past = jnp.moveaxis(path[times], 2, 1)
-        jitter = 0.01 * np.random.default_rng(0).normal(size=past.shape)  # gives full rank
-        return cls(past + jitter, path)
+LONGEST_GUIDED_LAG = 32  # the cost of using a stand-in grows with its square
 
 
 class StandIn(NamedTuple):
-    """A cell's mean is intercept + slopes . window, the cells before it with the newest first."""
+    """A cell is N(intercept + slopes . before, variance), the cells before it newest first."""
 
     intercept: Array  # (cells,)
     slopes: Array  # (cells, reach)
-    misfit: Array  # (cells,): the variance that this leaves unexplained
+    variance: Array  # (cells,)
 
 
-def linearise(joint: Joint, anchors: Anchors, locally: Array) -> StandIn:
-    structure, data, states = joint.structure, joint.data, joint.structure.states
-    lags = np.array([lag for lag in structure.lags if lag <= LONGEST_GUIDED_LAG], int)
-    tangent, fitted = _tangent(joint, anchors.path, len(lags)), _fitted(joint, anchors, len(lags))
-    local = locally & jnp.isfinite(tangent[0] + tangent[1].sum(-1))
-    intercept = jnp.where(local, tangent[0], fitted[0]) + joint.offset
-    weights = jnp.where(local[..., None], tangent[1], fitted[1])
-    misfit = jnp.where(local, 0, fitted[2])
+class Pull(NamedTuple):
+    """A step's readings as exp(gradient . d - d . stiffness . d / 2), d being step - anchor."""
 
-    # Component j at lag l lies l * states + d - j cells before component d.
-    d = np.arange(states)[:, None]
-    distance = (lags[:, None] * states - d.T).ravel() + d
-    window = np.arange(1, (max(lags, default=1) + 1) * states)
-    slopes = jnp.einsum("tdi,diw->tdw", weights, 1.0 * (distance[..., None] == window))
-
-    t = joint.times[:, None]
-    start, correlation = t < structure.order, jnp.where(t > 0, data.start_correlation, 0)
-    intercept = jnp.where(start, data.start_mean * (1 - correlation), intercept)
-    slopes = jnp.where(start[..., None], correlation[..., None] * (window == states), slopes)
-    return StandIn(intercept.ravel(), slopes.reshape(-1, len(window)), (misfit * ~start).ravel())
+    gradient: Array  # (time, components)
+    stiffness: Array  # (time, components, components)
 
 
-def _tangent(joint: Joint, path: Array, lags: int) -> tuple[Array, Array]:
-    """Intercepts (time, states) and weights (time, states, inputs) on the first `lags` lags."""
-    structure = joint.structure
-    past = lagged(path, structure.lags)
-    values, pull_back = jax.vjp(lambda past: f(structure, joint.data, joint.params, past), past)
-    each_state = jnp.eye(structure.states)[..., None] * jnp.ones_like(values)
-    gradients = jax.vmap(pull_back)(each_state)[0][:, :lags]
-    intercept = values - (gradients * past[:lags]).sum((1, 2))
-    weights = gradients.reshape(structure.states, lags * structure.states, len(path))
-    return intercept.T, jnp.moveaxis(weights, -1, 0)
+def reach_of(structure: Structure) -> int:
+    """How many earlier cells a stand-in reads."""
+    return (max(t for t in structure.taps if t <= LONGEST_GUIDED_LAG) + 1) * structure.width - 1
 
 
-def _fitted(joint: Joint, anchors: Anchors, lags: int) -> tuple[Array, Array, Array]:
-    """Each state's intercept, weights and unexplained variance."""
-    values = f(joint.structure, joint.data, joint.params, anchors.typical)
-    values, inputs = (
-        jnp.where(jnp.isfinite(values), values, 0),
-        network_inputs(anchors.typical[:lags]),
-    )
-    basis, whitener = orthonormalise(with_ridge(inputs, jnp.full(len(inputs), 1e-8)))
-    weights = values @ basis[:, :TYPICAL_PASTS].T @ whitener
-    return weights[:, -1], weights[:, :-1], jnp.mean((values - weights @ inputs) ** 2, 1)
+def linearise(joint: Joint, anchor: Array, locally: Array | bool = True) -> StandIn:
+    structure, width, t = joint.structure, joint.structure.width, joint.times
+    window, lags = windows(anchor, structure.taps), np.array([0, *structure.taps])
+    near = int(np.sum(lags <= LONGEST_GUIDED_LAG))
+    mean, pull_back, variance = jax.vjp(lambda w: joint.moments(w, t), window, has_aux=True)
+    each_component = jnp.eye(width)[..., None] * jnp.ones_like(mean)
+    weights = jax.vmap(pull_back)(each_component)[0][:, :near].reshape(width, -1, len(t))
+    inputs = window[:near].reshape(-1, len(t))
+    is_state = np.arange(width)[:, None] >= structure.covariates
+    mean += structure.noise.centre * jnp.sqrt(variance) * (is_state & joint.modelled)
+    sound = jnp.isfinite(mean + weights.sum(1)) & (variance > 0) & (t < joint.data.length)
+    weights, mean = jnp.where(sound[:, None], weights, 0), jnp.where(sound, mean, 0)
+    variance = jnp.where(sound, variance, 1)
+
+    if locally is not True:
+        counted = sound & joint.modelled
+        share = counted / jnp.maximum(counted.sum(1, keepdims=True), 1)
+        typical = (weights * share[:, None]).sum(-1, keepdims=True)
+        error = mean - joint.offset.T - (typical * inputs).sum(1)
+        error -= (error * share).sum(1, keepdims=True)
+        blunt = counted & jnp.logical_not(locally)
+        weights = jnp.where(blunt[:, None], typical, weights)
+        mean -= jnp.where(blunt, error, 0)
+        variance += jnp.where(blunt, (error**2 * share).sum(1, keepdims=True), 0)
+
+    # Component j at lag l lies l * width + d - j cells before component d.
+    d = np.arange(width)[:, None]
+    distance = (lags[:near, None] * width - d.T).ravel() + d
+    before = 1 + np.arange(reach_of(structure))
+    slopes = jnp.einsum("dit,diw->tdw", weights, 1.0 * (distance[..., None] == before))
+    intercept = mean - (weights * inputs).sum(1)
+    return StandIn(intercept.T.ravel(), slopes.reshape(-1, len(before)), variance.T.ravel())
+
+
+def pull_of_readings(joint: Joint, anchor: Array) -> Pull:
+    """By Newton's method in the signal, and Gauss's through a measurement function."""
+    scale = joint.params.measurement_scale[:, None]
+    signal, pull_back = jax.vjp(joint.signal, anchor.T)
+    score = jax.grad(lambda signal: joint.log_readings(signal, None, scale).sum())
+    slope, bend = jax.jvp(score, (signal,), (jnp.ones_like(signal),))
+    each_variable = jnp.eye(len(signal))[..., None] * jnp.ones_like(signal)
+    jacobian = jax.vmap(pull_back)(each_variable)[0]  # (variables, components, time)
+    sound = jnp.isfinite(slope + bend + jacobian.sum(1)) & (bend < 0)
+    slope, bend = jnp.where(sound, slope, 0), jnp.where(sound, bend, 0)
+    jacobian = jnp.where(sound[:, None], jacobian, 0)
+    stiffness = -(bend[:, None, None] * jacobian[:, None] * jacobian[:, :, None]).sum(0)
+    return Pull((slope[:, None] * jacobian).sum(0).T, jnp.moveaxis(stiffness, -1, 0))

@@ -1,12 +1,17 @@
 """The hierarchical prior: zero-mean Gaussian weights in groups, each with a Gamma precision."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 SMALLEST_SCALE = 1e-4  # noise-free data would otherwise drive a scale to zero
 SCALE_PRIOR_WIDTH = 2.0
+SMALLEST_NOISE_RATIO = 0.1
+VARYING_PRIOR_WIDTH = 0.7  # of each weight in the log of a state-dependent scale
 
 
 class GroupPrior(NamedTuple):
@@ -30,17 +35,45 @@ class Priors(NamedTuple):
     season: GroupPrior = GroupPrior(1.0, 0.05)
     level_drift: GroupPrior = GroupPrior(0.5, 0.01)
     slope_drift: GroupPrior = GroupPrior(0.5, 0.002)
+    coupling: GroupPrior = GroupPrior(2.0, 0.5)
+    custom: GroupPrior = GroupPrior(1.0, 0.5)
 
 
 # A lag with a single weight has too little evidence to escape so narrow a prior.
 LINEAR_PRIORS = Priors(lag=GroupPrior(1.0, 0.3))
 
 
-def log_scale_prior(prior: Any, log_scale: Array, unit: Array) -> Array:
-    """Density of a standardised log scale: half-normal, or the user's prior in their units."""
+def is_learned(scale: Any) -> bool:
+    return not isinstance(scale, Real)
+
+
+def log_scale_prior(priors: tuple[Any, ...], log_scale: Array, unit: Array) -> Array:
+    """Density of standardised log scales: half-normal, or the user's prior in their units."""
+
+    def one(prior: Any, scale: Array, unit: Array) -> Array:
+        if not is_learned(prior):
+            return jnp.zeros_like(scale)
+        if prior is None:
+            inside, density = scale >= SMALLEST_SCALE, -((scale / SCALE_PRIOR_WIDTH) ** 2) / 2
+        else:
+            inside, density = prior.support(scale * unit), prior.log_prob(scale * unit)
+        return jnp.where(inside, density + jnp.log(scale), -jnp.inf)
+
     scale = jnp.exp(log_scale)
-    if prior is None:
-        inside, density = scale >= SMALLEST_SCALE, -((scale / SCALE_PRIOR_WIDTH) ** 2) / 2
-    else:
-        inside, density = prior.support(scale * unit), prior.log_prob(scale * unit)
-    return jnp.where(inside, density + log_scale, -jnp.inf)
+    return jnp.stack([one(p, scale[..., i], unit[i]) for i, p in enumerate(priors)], -1)
+
+
+def log_floor(floored: np.ndarray, noise: Array, measurement: Array) -> Array:
+    """A factor of the prior, for each variable, against process noise far below the measurement's.
+
+    No series of practical length tells such noise from none, yet chains would spend most of their
+    time in that funnel.
+    """
+    ratio = measurement[..., : len(floored)] / noise[..., : len(floored)]
+    return jnp.where(floored, -((SMALLEST_NOISE_RATIO * ratio) ** 2), 0)
+
+
+def typical_draws(distribution: Any) -> np.ndarray:
+    """To stand in for quantiles and moments, which a distribution need not offer."""
+    with jax.ensure_compile_time_eval():
+        return np.asarray(distribution.sample(jax.random.key(0), (2001,)))

@@ -1,41 +1,59 @@
-"""The three things that every kernel takes: a static `Structure`, traced `Data` and `Params`."""
+"""The three things that every kernel takes: a static `Structure`, traced `Data` and `Params`.
+
+A path has a row for each step and a column for each component: the covariates, then the states.
+"""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsmissing.model.dynamics import Dynamics
-from tsmissing.model.measurement import Measurement
-from tsmissing.model.noise import Noise
+from tsmissing.model.dynamics import Dynamics, Linear
+from tsmissing.model.measurement import Evidence, Measurement
+from tsmissing.model.noise import ProcessNoise
 from tsmissing.model.prior import GroupPrior, Priors
+from tsmissing.model.transform import Transform
+
+
+class Components(NamedTuple):
+    """Arrays of shape (components,)."""
+
+    centre: Any  # transform(value) = centre + unit * its standardised value
+    unit: Any
+    start_mean: Any  # the first `order` steps are a stationary Gaussian AR(1)
+    start_scale: Any
+    start_correlation: Any
+    power: Any  # a covariate's standardised value is the path's to this power, which undoes skew
+    low: Any  # a covariate's range, at whose ends its values may pile up
+    high: Any
 
 
 class Data(NamedTuple):
     """One standardised series, padded to its length bucket."""
 
-    readings: Any  # (time, states), zero where there is none
-    observed: Any  # (time, states)
+    evidence: Evidence
+    guess: Any  # (time, components): a path that is right wherever it is not `unknown`
+    unknown: Any  # (time, components)
     length: Any  # steps before the padding
     calendar: Any  # (rows, time)
-    centre: Any  # (states,): a reading is centre + unit * its standardised value
-    unit: Any  # (states,)
-    start_mean: Any  # (states,): the first max(lags) states are a stationary Gaussian AR(1)
-    start_scale: Any  # (states,)
-    start_correlation: Any  # (states,)
+    components: Components
 
 
 class Params(NamedTuple):
     """Everything unknown that is not indexed by time."""
 
-    hidden: Any  # (units, lags * states + 1), the biases last
+    hidden: Any  # (units, inputs + 1), the biases last
     output: Any  # (states, units)
     linear: Any  # (states, linear path + calendar rows)
+    coupling: Any  # (states, states), strictly lower: it correlates the noises
+    own: Any  # the unknowns of a user's function
     precision: Any  # (groups,)
-    noise_scale: Any  # (states,)
+    noise_scale: Any  # (states,): of what the earlier states of the step leave
     tail: Any  # (states,)
-    measurement_scale: Any  # (states,)
+    varying: Any  # (states, features): the weights of a state-dependent scale
+    measurement_scale: Any  # (variables,)
+    covariate_weights: Any  # (covariates, this step's + earlier steps' + seasons + 1)
+    covariate_scale: Any  # (covariates,)
 
 
 @dataclass(frozen=True)
@@ -43,26 +61,58 @@ class Structure:
     """What is compiled in. Fits with equal structures and length buckets share their code."""
 
     lags: tuple[int, ...]
-    states: int
     dynamics: Dynamics
-    noise: Noise
-    measurement: Measurement
+    noise: ProcessNoise  # its scale is a tuple, with an entry for each state
+    measurement: Measurement  # likewise for each variable, unless exact
+    transforms: tuple[Transform, ...]  # for each state
+    variables: int
     calendar_groups: tuple[str, ...]
     priors: Priors
-    fingerprint: int = 0  # of a user's function, whose identity may outlast its meaning
+    coupled: int = 0  # how many of the first states have correlated noises; never 1
+    censored: bool = False
+    covariates: int = 0
+    delays: tuple[int, ...] = ()  # at which the network reads the covariates
+    fingerprint: int = 0  # of the user's functions, whose identity may outlast their meaning
 
     @property
-    def order(self) -> int:
-        return self.lags[-1]
+    def states(self) -> int:
+        return len(self.transforms)
+
+    @property
+    def width(self) -> int:
+        return self.covariates + self.states
 
     @property
     def taps(self) -> tuple[int, ...]:
-        """The lags that a step's density reads: f's, and lag 1 for the start."""
-        return tuple(sorted({1, *self.lags}))
+        """The earlier steps that a step's density reads: f's, and lag 1 for the start."""
+        return tuple(sorted({1, *self.lags, *self.delays} - {0}))
+
+    @property
+    def order(self) -> int:
+        return self.taps[-1]
+
+    @property
+    def latent(self) -> bool:
+        """Whether some state is unknown even where readings are complete."""
+        return not self.measurement.exact or self.states > self.variables
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.dynamics, Linear)
+
+    @property
+    def measurement_scales(self) -> tuple[Any, ...]:
+        return (0.0,) * self.variables if self.measurement.exact else self.measurement.scale
+
+    @property
+    def floored(self) -> np.ndarray:
+        """The variables whose process noise is kept from vanishing beside their measurement's."""
+        applies = not (self.is_linear or self.measurement.exact or self.measurement.counts)
+        return np.array([applies and s is None for s in self.noise.scale[: self.variables]])
 
     @property
     def inputs(self) -> int:
-        return len(self.lags) * self.states
+        return len(self.lags) * self.states + len(self.delays) * self.covariates
 
     @property
     def path_weights(self) -> int:
@@ -70,15 +120,34 @@ class Structure:
         return self.inputs if self.dynamics.linear else 0
 
     @property
+    def regresses(self) -> bool:
+        """Whether there are weights in which the transition is linear."""
+        return bool(len(self.linear_groups) or self.dynamics.hidden or self.coupled)
+
+    @property
+    def season_rows(self) -> int:
+        return self.calendar_groups.count("season")
+
+    @property
     def trend_weights(self) -> int:
         """How many of `Params.linear`, at its end, belong to a drifting trend."""
         groups = self.calendar_groups
-        return len(groups) - groups.count("season") if "level_drift" in groups else 0
+        return len(groups) - self.season_rows if "level_drift" in groups else 0
+
+    @property
+    def covariate_taps(self) -> int:
+        """How many of the first taps the covariates' own autoregression reads."""
+        return min(len(self.taps), 2)
+
+    @property
+    def varying_features(self) -> int:
+        return 2 * self.width if self.noise.varying is True else 0
 
     @property
     def group_priors(self) -> tuple[GroupPrior, ...]:
-        """One group for each input, then one for each other field of `Priors`."""
-        return (self.priors.lag,) * self.inputs + self.priors[1:]
+        """A group for each input, each middle field of `Priors`, and each array of a `Custom`."""
+        arrays = len(set(self.dynamics.own.groups))
+        return (self.priors.lag,) * self.inputs + self.priors[1:-1] + (self.priors.custom,) * arrays
 
     def group(self, name: str) -> int:
         return self.inputs + Priors._fields.index(name) - 1
@@ -91,6 +160,6 @@ class Structure:
     def linear_groups(self) -> np.ndarray:
         return np.array([*range(self.path_weights), *map(self.group, self.calendar_groups)], int)
 
-
-def is_learned(scale: Any) -> bool:
-    return not isinstance(scale, Real)
+    @property
+    def own_groups(self) -> np.ndarray:
+        return self.group("custom") + self.dynamics.own.groups

@@ -1,10 +1,13 @@
 """Random draws that the kernels share."""
 
 from collections.abc import Callable
+from functools import partial
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax, random
 
+FEW_CHOICES = 16
 IMPOSSIBLE = -1e30  # a log weight of zero that can still be subtracted from itself
 
 
@@ -22,6 +25,11 @@ def categorical(uniform: Array, log_weights: Array) -> Array:
     """Invert the distribution along axis 0: (choices, batch) and (..., batch) to (..., batch)."""
     weights = jnp.exp(log_weights - log_weights.max(0))
     cumulative = jnp.tri(len(weights), dtype=weights.dtype) @ weights
+    if (
+        len(weights) > FEW_CHOICES and uniform.ndim > 1
+    ):  # comparing with every level, as below, is quadratic
+        search = partial(jnp.searchsorted, side="right", method="scan_unrolled")
+        return jax.vmap(search, -1, -1)(cumulative[:-1], uniform * cumulative[-1])
     below = cumulative[:-1] <= (uniform * cumulative[-1])[..., None, :]
     return below.sum(-2, dtype=jnp.int32)
 

@@ -116,3 +116,12 @@ def call(function: Callable[..., Any], static: Any, *args: Any, precision: Preci
 def pooled(tree: Any) -> Any:
     """Merge the leading axes (chains, draws) into one."""
     return jax.tree.map(lambda leaf: leaf.reshape(math.prod(leaf.shape[:2]), *leaf.shape[2:]), tree)
+
+
+def each(function: Callable[..., Any], *stacks: Any) -> Any:
+    """Map over a short leading axis in compiled code: a loop on a CPU, a vmap elsewhere."""
+    if len(jax.tree.leaves(stacks)[0]) == 1:
+        return select(function(*select(stacks, 0)), None)
+    if on_cpu():
+        return jax.lax.map(lambda row: function(*row), stacks)
+    return jax.vmap(function)(*stacks)

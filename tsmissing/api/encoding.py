@@ -1,0 +1,135 @@
+"""Readings from the user's units to the kernels' and back: transforms, bounds and errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsmissing.data.readings import Record
+from tsmissing.data.table import Table
+from tsmissing.data.units import Units
+from tsmissing.model.measurement import Evidence
+from tsmissing.model.transform import IDENTITY, SquareRoot, Transform
+
+
+@dataclass(frozen=True)
+class Link:
+    """Each variable's transform. A reading on one of its bounds is censored at `limits`."""
+
+    transforms: tuple[Transform, ...]
+    counts: bool
+    limits: np.ndarray  # (2, variables), transformed
+    piles: np.ndarray  # (2, variables): training had such readings, so draws give them too
+
+    @classmethod
+    def of(cls, transforms: tuple[Transform, ...], counts: bool, record: Record) -> "Link":
+        """A bound that transforms to infinity is censored halfway to the nearest other reading."""
+        link = cls(transforms, counts, np.zeros(0), np.zeros(0))
+        link.check(record)
+        ends, values = link.ends, record.table.values
+        distance = np.abs(values - ends[:, None])
+        nearest = np.min(np.where(distance > 0, distance, np.inf), 1)
+        nearest = np.where(np.isfinite(nearest), nearest, np.minimum(np.ptp(ends, 0), 1))
+        rooted = np.array([isinstance(t, SquareRoot) for t in transforms])
+        limits = link.forward(ends + nearest * ~rooted * [[0.5], [-0.5]])
+        return cls(transforms, counts, limits, (distance == 0).any(1) & (not counts))
+
+    @property
+    def ends(self) -> np.ndarray:
+        return np.array([(t.low, t.high) for t in self.transforms]).T
+
+    def check(self, record: Record) -> None:
+        table, values, (low, high) = record.table, record.table.values, self.ends
+        if self.counts:
+            bad = table.observed & ((values < 0) | (values != np.round(values)))
+            table.refuse(bad, values, "has the reading", "Counts are whole numbers, zero or more.")
+            for extra in (record.errors, record.lower, record.upper):
+                remedy = 'Counts takes neither. Use Noisy() with transform="log" instead.'
+                table.refuse(extra.observed, extra.values, "has the error or bound", remedy)
+        remedy = "Its transform cannot take that. Correct it, make it NaN, or change the transform."
+        table.refuse((values < low) | (values > high), values, "has the reading", remedy)
+        table.refuse(record.upper.values < low, record.upper.values, "has the upper bound", remedy)
+        table.refuse(record.lower.values > high, record.lower.values, "has the lower bound", remedy)
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.stack([t.forward(values[..., i]) for i, t in enumerate(self.transforms)], -1)
+
+    def inverse(self, values: np.ndarray, variables: np.ndarray) -> np.ndarray:
+        if set(self.transforms) == {IDENTITY}:
+            return values
+        result = np.empty(values.shape)
+        for i, transform in enumerate(self.transforms):
+            chosen = np.broadcast_to(variables == i, values.shape)
+            own = values[chosen]
+            inverse = transform.inverse(np.clip(own, -700, 700) if transform != IDENTITY else own)
+            inverse[self.piles[0, i] & (own <= self.limits[0, i])] = transform.low
+            inverse[self.piles[1, i] & (own >= self.limits[1, i])] = transform.high
+            result[chosen] = inverse
+        return result
+
+    def intervals(self, record: Record) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Transformed values, NaN unless plainly read, and the bounds on the others."""
+        values, lower, upper = record.table.values, record.lower.values, record.upper.values
+        if self.counts:
+            return np.log(values + 0.5), *np.multiply.outer(
+                [-np.inf, np.inf], np.ones(values.shape)
+            )  # type: ignore[return-value]
+        low, high = self.ends
+        at_low, at_high = (values == low) | (upper == low), (values == high) | (lower == high)
+        lower = np.where(
+            at_high, self.limits[1], np.where(lower > low, self.forward(lower), -np.inf)
+        )
+        upper = np.where(
+            at_low, self.limits[0], np.where(upper < high, self.forward(upper), np.inf)
+        )
+        return np.where(at_low | at_high, np.nan, self.forward(values)), lower, upper
+
+    def points(self, record: Record) -> Table:
+        """A transformed value wherever anything is known: for a bound, a value on it."""
+        values, *bounds = self.intervals(record)
+        lower, upper = np.where(np.isinf(bounds), np.nan, bounds)
+        middle = (np.fmin(lower, upper) + np.fmax(lower, upper)) / 2
+        return record.table.holding(np.where(np.isnan(values), middle, values), record.table.start)
+
+    def errors(self, record: Record) -> np.ndarray:
+        """The readings' own errors, carried through the transform's slope. NaN where none."""
+        errors = record.errors.values
+        if set(self.transforms) == {IDENTITY}:
+            return errors
+        values, (low, high) = record.table.values, self.ends
+        step = 1e-5 * np.minimum(np.minimum(values - low, high - values), np.abs(values) + errors)
+        with np.errstate(all="ignore"):
+            slope = (self.forward(values + step) - self.forward(values - step)) / (2 * step)
+        return np.where(errors == 0, 0, errors * slope)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    link: Link
+    units: Units  # of the transformed readings
+    constant: np.ndarray  # each variable's value if it is taken to be constant, else NaN
+
+    def evidence(self, record: Record, exact: np.ndarray) -> Evidence:
+        """`exact` marks the variables whose readings are exact unless they say otherwise."""
+        units, times, counts = self.units, record.table.times, self.link.counts
+        values, lower, upper = (units.standardise(v, times) for v in self.link.intervals(record))
+        errors = self.link.errors(record) / units.unit
+        return Evidence(
+            value=np.nan_to_num(record.table.values if counts else values),
+            observed=~np.isnan(values),
+            error=np.where(np.isnan(errors), np.where(exact & (not counts), 0.0, -1.0), errors),
+            lower=lower,
+            upper=upper,
+            centre=units.centre + units.slope * times[:, None],
+            unit=np.tile(units.unit, (len(times), 1)),
+        )
+
+    def points(self, record: Record) -> Table:
+        table = self.link.points(record)
+        return table.holding(self.units.standardise(table.values, table.times), table.start)
+
+    def restore(self, values: np.ndarray, times: np.ndarray, variables: np.ndarray) -> np.ndarray:
+        """Standardised signal of any shape, with the step and the variable of each."""
+        restored = self.link.inverse(self.units.restore(values, times, variables), variables)
+        constant = self.constant[variables]
+        return np.where(np.isnan(constant), restored, constant)
