@@ -37,12 +37,12 @@ def outage(seed: int) -> None:
 def basin(seed: int) -> None:
     """Three gauges and rain for three years, with month-long outages and a gauge that overtops."""
     rng, days = np.random.default_rng(seed), pd.date_range("2020-01-01", "2023-12-31")
-    wet = rng.random(len(days)) < 0.35 + 0.15 * np.cos(2 * np.pi * days.dayofyear / 365)
+    wet = rng.random(len(days)) < 0.35 + 0.15 * np.cos(2 * np.pi * days.day_of_year / 365)
     rain, level = pd.Series(wet * rng.gamma(0.9, 8, len(days)), days, name="rain"), [np.zeros(3)]
     for now, before in zip(rain[1:], rain, strict=False):
         push = np.tanh(np.array([now, (now + before) / 2, before]) / 25)
         shock = rng.normal(0, 0.04) + rng.normal(0, 0.03, 3)
-        level.append([0.8, 0.85, 0.9] * level[-1] + push + shock)
+        level.append(level[-1] * [0.8, 0.85, 0.9] + push + shock)
     truth = pd.DataFrame(np.exp(level) * [2, 10, 40], days, ["upper", "middle", "lower"])
     flow, gauged, top = truth[:"2022"].copy(), rain[:"2022"].copy(), truth["lower"].quantile(0.99)
     flow.iloc[200:230, 0] = flow.iloc[600:630, 2] = gauged.iloc[400:430] = np.nan

@@ -41,7 +41,7 @@ def transition_draws(
 
     features = np.zeros((len(calendar.groups), len(past)))
     features[-1:] = calendar.constant and not calendar.trend
-    arguments = problem.data(record), pooled(posterior.params), window, features
+    arguments = problem.data(record, guessed=False), pooled(posterior.params), window, features
     values = call(evaluate, structure, *arguments, precision=posterior.precision)
     values = problem.restore(values - level / problem.units.unit, zero, np.arange(structure.states))
     return values[..., 0] if flat else values

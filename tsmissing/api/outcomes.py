@@ -58,7 +58,8 @@ def draw_outcome(paths: Paths, wanted: Record, quantity: Quantity, seed: int) ->
     means = restore(cells.means, cells.times, cells.columns) if linear else samples.mean(0)
     if quantity == "readings":
         samples = _read(paths, wanted, cells, samples, np.random.default_rng([seed, 2]))
-        plain = (linear or structure.measurement.counts) and not paths.problem.structure.censored
+        bounded = (wanted.informed & ~table.observed).any()
+        plain = (linear or structure.measurement.counts) and not bounded
         means = means if plain else samples.mean(0)
     return Outcome(drawn, samples, means, ran_away)
 

@@ -85,9 +85,8 @@ class Paths:
     @cached_property
     def _last(self) -> Data:
         """The last past."""
-        return self.problem.data(
-            self.record.rows(self.stop - self.problem.structure.order, self.stop)
-        )
+        last = self.record.rows(self.stop - self.problem.structure.order, self.stop)
+        return self.problem.data(last, guessed=False)
 
     def _ahead(self, steps: int, seed: int) -> Ahead:
         problem, structure, stop = self.problem, self.problem.structure, self.stop

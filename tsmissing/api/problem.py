@@ -8,9 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tsmissing.api.encoding import Encoding, Link
+from tsmissing.api.inversion import states_behind
 from tsmissing.api.model import Model, periods_of, transforms_of
 from tsmissing.api.structuring import state_names, structure_of
-from tsmissing.api.trial import states_behind, try_functions
+from tsmissing.api.trial import try_functions
 from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
 from tsmissing.data.units import CovariateUnits, Units
@@ -105,14 +106,15 @@ class Problem:
             states[:, : self.structure.variables] = ~(evidence.observed & (evidence.error == 0))
         return np.hstack([np.isnan(record.inputs), states])
 
-    def guess(self, record: Record) -> np.ndarray:
+    def guess(self, record: Record, inverting: bool = True) -> np.ndarray:
         """A rough standardised path, which is exact wherever it is not `unknown`."""
         table = record.table
         covariates = table.holding(
             self.covariates.encode(record.inputs), table.start
         ).interpolated()
         if function := self.structure.measurement.function:
-            states = states_behind(function, self.units.centre, self.encoding.link.points(record))
+            states, points = self.units.centre, self.encoding.link.points(record)
+            states = states_behind(function, states, points) if inverting else states
             return np.hstack([covariates, self.units.standardise(states, table.times)])
         measured = self.encoding.points(record).interpolated()
         return pad(np.hstack([covariates, measured]), self.structure.width, axis=1)
@@ -125,16 +127,19 @@ class Problem:
         return Components(
             np.append(self.covariates.centre, self.units.centre),
             np.append(self.covariates.unit, self.units.unit),
-            *self.start,
+            self.start[0],
+            self.start[1],
+            self.start[2],
             power=np.append(self.covariates.power, np.ones(states)),
             low=np.append(low, np.full(states, -np.inf)),
             high=np.append(high, np.full(states, np.inf)),
         )
 
-    def data(self, record: Record) -> Data:
+    def data(self, record: Record, guessed: bool = True) -> Data:
+        """Unless `guessed`, no time is spent on inverting a measurement function."""
         table = record.table
         length = bucket(max(len(table.values), SHORTEST_PADDING))
-        components, guess = self.components(record.covariates), self.guess(record)
+        components, guess = self.components(record.covariates), self.guess(record, guessed)
         return Data(
             self.evidence(record.rows(table.start, table.start + length)),
             pad(np.clip(guess, components.low, components.high), length),
@@ -151,13 +156,13 @@ class Problem:
         return np.where(states < measured, read, self.units.restore(values, times, states))
 
     def _start(self, model: Model, record: Record) -> np.ndarray:
-        structure, guess, count = self.structure, self.guess(record), self.structure.covariates
-        seen = pad(
-            np.hstack([~np.isnan(record.inputs), record.informed]), 2 * guess.shape[1] + 20, 1
+        structure, guess, count = (
+            self.structure,
+            self.guess(record, False),
+            self.structure.covariates,
         )
-        seen = seen[:, : structure.width]
-        if structure.measurement.function:
-            seen[:, count:] = False
+        read = record.informed[:, : 0 if structure.measurement.function else None]
+        seen = pad(np.hstack([~np.isnan(record.inputs), read]), structure.width, axis=1)
         # With one imagined pair of unrelated readings, so that few pairs claim little.
         steps = np.diff(np.where(seen, guess, np.nan), axis=0)
         correlation = 1 - (np.nansum(steps**2, 0) / 2 + 1) / (np.isfinite(steps).sum(0) + 1)

@@ -1,6 +1,5 @@
 """Trying the user's own functions on their data, so that faults show before any long work."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,18 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.experimental import checkify
-from scipy.spatial import KDTree
 
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError
-from tsmissing.model.frame import as_written
+from tsmissing.model.frame import Frame, as_written
 from tsmissing.model.structure import Data, Structure
-from tsmissing.model.transition import frame_of
 from tsmissing.model.user_dynamics import Custom, Known
 from tsmissing.numerics.runtime import computing, default_precision
 
 TRIALS = 1024
-INVERTED = 48
 
 
 def try_functions(structure: Structure, data: Data, table: Table) -> int:
@@ -42,17 +38,18 @@ def try_functions(structure: Structure, data: Data, table: Table) -> int:
     call = f"(past, params, inputs), with a past of shape {shape} and {count} inputs"
 
     with computing(default_precision()):
-        frame, own = frame_of(structure, data), dynamics.own.start(np.random.default_rng(0))
-        frame = type(frame)(frame.transforms, jnp.asarray(frame.centre), jnp.asarray(frame.unit))
+        frame = Frame(structure.transforms, *map(jnp.asarray, data.components[:2]))
+        own = dynamics.own.start(np.random.default_rng(0))
         own, prints = dynamics.own.unpack(jnp.asarray(own)), []
 
         def attempt(name: str, function: Any, sizes: set[int], sound: Any, needs: str) -> None:
-            values = _run(name, call, function, arguments, sizes)
+            values = run_checked(name, call, function, arguments, sizes)
             if not (good := np.asarray(sound(values)).all(1)).all():
                 past = np.asarray(frame.states(arguments[0][~good][0])).reshape(shape)
                 raise InputError(
                     f"{name} returned {needs} at {labels[~good][0]}, for past = {past}. Correct "
-                    "it, for every state and params that may occur."
+                    "it for every state and params that may occur. Model(start=(means, sds)) says "
+                    "where hidden states lie."
                 )
 
         def finite_when_transformed(values: Array) -> Array:
@@ -95,40 +92,7 @@ def try_functions(structure: Structure, data: Data, table: Table) -> int:
     return hash(tuple(prints))
 
 
-def states_behind(function: Callable[[Array], Any], start: np.ndarray, table: Table) -> np.ndarray:
-    """Rough states, (time, states), that a measurement function would read as `table`."""
-    from scipy.optimize import least_squares  # slow to import
-
-    readings, call = table.interpolated(), f"(state), with a state of {len(start)} components"
-    spread = np.where(np.ptp(readings, 0) > 0, readings.std(0), 1)
-
-    def measure(state: Array) -> Array:
-        return jnp.asarray(function(state[0] if len(start) == 1 else state), float).reshape(-1)
-
-    with computing(default_precision()):
-        start = start + 0.1  # off any point of symmetry
-        first = _run("Noisy's function", call, measure, (start[None],), {len(table.names)})
-        if not np.isfinite(first).all():
-            raise InputError(
-                f"Noisy's function returned NaN or infinity at the state {start}. Say where the "
-                "states lie with Model(start=(mean, sd))."
-            )
-        value, slope = jax.jit(measure), jax.jit(jax.jacfwd(measure))
-
-        def invert(reading: np.ndarray) -> np.ndarray:
-            return least_squares(
-                lambda state: (np.asarray(value(state), float) - reading) / spread,
-                start,
-                lambda state: np.nan_to_num(np.asarray(slope(state), float)) / spread[:, None],
-                max_nfev=40,
-            ).x
-
-        chosen = readings[np.linspace(0, len(readings) - 1, INVERTED).astype(int)]
-        states = np.stack([invert(reading) for reading in chosen])
-    return states[KDTree(chosen / spread).query(readings / spread)[1]]
-
-
-def _run(name: str, call: str, function: Any, arguments: tuple, sizes: set[int]) -> Array:
+def run_checked(name: str, call: str, function: Any, arguments: tuple, sizes: set[int]) -> Array:
     try:
         checked = checkify.checkify(function, checkify.index_checks)
         error, values = jax.jit(jax.vmap(checked))(*arguments)

@@ -15,7 +15,7 @@ from tsmissing.inference.starts import starting_path
 from tsmissing.inference.sweep import annealed
 from tsmissing.inference.weights import update_trend
 from tsmissing.latent.schedule import Schedule, plan
-from tsmissing.latent.update import update_states
+from tsmissing.latent.update import needs_crowd, update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.numerics.draws import as_key
@@ -32,6 +32,7 @@ from tsmissing.numerics.runtime import (
 PAIRS = 64
 GROUP = 32  # chains in one vmap
 BURST = 4
+CROWD_EVERY = 5
 WARMUP, LATENT_WARMUP = 8, 48  # sweeps
 LONGEST_THINNING = 32
 PAIR_RHAT_LIMIT = 1.2  # on chains of 8 draws: each must be worth about two independent ones
@@ -105,13 +106,17 @@ def _burst(
     paths: Array,
     nearby: Array,
 ) -> tuple[Params, Array]:
+    # Decided once for the group: under a vmap, a choice for each chain would run both branches.
+    folds = needs_crowd(Joint.of(structure, data, select(params, 0)), nearby[0])
+
     def run(key: Array, params: Params, path: Array, nearby: Array) -> tuple[Params, Array]:
         def sweep(turn: Array, state: tuple[Params, Array]) -> tuple[Params, Array]:
             states_key, trend_key = random.split(random.fold_in(key, turn))
             params, path = state
             progress = turn / LATENT_WARMUP if structure.latent else jnp.ones(())
             joint = Joint.of(structure, data, annealed(params, progress))
-            joint, path = update_states(states_key, joint, schedule, nearby, turn, path)
+            crowded = folds & (turn % CROWD_EVERY == 0)
+            joint, path = update_states(states_key, joint, schedule, nearby, turn, crowded, path)
             return params._replace(linear=update_trend(trend_key, joint, path).linear), path
 
         def keep(state: tuple[Params, Array], first: Array) -> tuple:

@@ -32,7 +32,7 @@ def check_identified(
     path = data.guess.copy()
     path[data.unknown] = states[0, -1]
     if meant < structure.states:  # such states can also take over any share of the noise
-        ahead = _next_steps(structure, data, *pooled((params, states)), precision)
+        ahead = _next_steps(structure, data, pooled(params), pooled(states), precision)
         quantities["next steps"] = ahead[..., : structure.covariates + meant].reshape(
             *states.shape[:2], -1
         )

@@ -52,7 +52,7 @@ def rescale(
         noise, measurement = jnp.split(scales, [structure.states])
         return params._replace(noise_scale=noise, measurement_scale=measurement)
 
-    def step(state: _State, inputs: tuple[Array, Array, Array]) -> tuple[_State, Array]:
+    def step(state: _State, inputs: tuple) -> tuple[_State, Array]:
         """Negative turns sharpen the line by Gauss-Newton; turn 0 moves no scale."""
         key, turn, stride = inputs
         normal_key, accept_key = random.split(key)

@@ -15,7 +15,7 @@ from tsmissing.inference.hyperparameters import update_noise, update_precisions
 from tsmissing.inference.rescale import adapt_blur, rescale
 from tsmissing.inference.weights import update_weights
 from tsmissing.latent.schedule import Schedule
-from tsmissing.latent.update import update_states
+from tsmissing.latent.update import needs_crowd, update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.prior import is_learned
 from tsmissing.model.structure import Data, Params, Structure
@@ -58,7 +58,8 @@ def sweep(
         return jax.tree.map(lambda a, b: jnp.where(progress < until, a, b), new, tuned)
 
     tuned = tune(guide=chain.path)
-    joint, path = update_states(next(keys), joint, schedule, tuned.guide, chain.sweeps, chain.path)
+    steering = schedule, tuned.guide, chain.sweeps, needs_crowd(joint, tuned.guide)
+    joint, path = update_states(next(keys), joint, *steering, chain.path)
 
     if structure.regresses and structure.noise.mixture:
         params, moved = update_weights(next(keys), joint, path, tuned.hidden)

@@ -87,8 +87,10 @@ def move_together(
 
     def own_rows() -> Array:
         """How much of a change in each of the user's unknowns the data would notice."""
-        slopes = jax.jacfwd(lambda own: mean_on_line(anchor.params._replace(own=own)))
-        slopes = jnp.nan_to_num(slopes(anchor.params.own)[structure.covariates :].mT, 0, 0, 0)
+        jacobian = jax.jacfwd(lambda own: mean_on_line(anchor.params._replace(own=own)))
+        slopes = jnp.nan_to_num(
+            jacobian(anchor.params.own)[structure.covariates :].mT, posinf=0, neginf=0
+        )
 
         def noticed(regression: Regression, units: Array, state: Array, rows: Array) -> Array:
             rows = whiten(state, rows)
@@ -129,10 +131,10 @@ def move_together(
         steps,
     )
     accepted = (state.z.own != 0).any() | (state.z.weights != 0).any()
-    after = jax.tree.map(
+    params, path = jax.tree.map(
         lambda a, b: jnp.where(accepted, a, b), moved_by(state.z)[:2], (params, path)
     )
-    return *after, metric.moved(state.accept_prob, after[0].hidden, state.z_grad.hidden)
+    return params, path, metric.moved(state.accept_prob, params.hidden, state.z_grad.hidden)
 
 
 def _suppleness(structure: Structure, params: Params) -> Array:

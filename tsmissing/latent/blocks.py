@@ -66,10 +66,12 @@ def update_blocks(
         own = jnp.broadcast_to(jnp.arange(particles, dtype=jnp.int32)[:, None], promise.shape)
         state, due = (before, log_weight, promise, own), (turn + 1) % every == 0
         resample = partial(_resample, uniform[0])
-        *carried, parents = lax.cond(due, resample, lambda *state: state, *state)
+        before, log_weight, promise, parents = lax.cond(due, resample, lambda *state: state, *state)
         parents = jnp.where(closes, _winner(uniform[0], log_weight), parents)
         return _Swarm(
-            *carried,  # type: ignore[call-arg]
+            before,
+            log_weight,
+            promise,
             values=swarm.values.at[t].set(step.T, mode="drop"),
             parents=swarm.parents.at[t].set(parents.T, mode="drop"),
         )

@@ -20,7 +20,13 @@ SITES_EVERY = 6  # blocks do most of the work, and single sites cost as much
 
 
 def update_states(
-    key: Array, joint: Joint, schedule: Schedule, anchor: Array, turn: Array, path: Array
+    key: Array,
+    joint: Joint,
+    schedule: Schedule,
+    anchor: Array,
+    turn: Array,
+    crowded: Array,
+    path: Array,
 ) -> tuple[Joint, Array]:
     """Return the joint density given a fresh variance for each step, and a new path.
 
@@ -39,11 +45,13 @@ def update_states(
     if joint.structure.is_linear or not joint.structure.latent:
         return joint, blocks(blocks_key, layout, path, PARTICLES, locally=turn % 2 == 0)
 
-    blunt, sharp = (
-        jnp.log(linearise(joint, anchor, locally).variance) for locally in (False, True)
-    )
-    folds = (blunt - sharp).mean() > jnp.log(FOLDING)
-    path = blocks(blocks_key, layout, path, PARTICLES, locally=folds | (turn % 2 == 0))
+    path = blocks(blocks_key, layout, path, PARTICLES, locally=crowded | (turn % 2 == 0))
     short = select(schedule.layouts, 2 * turn % LAYOUTS)
     crowd = partial(blocks, crowd_key, short, particles=CROWD, locally=False)
-    return joint, lax.cond(folds, crowd, lambda path: path, path)
+    return joint, lax.cond(crowded, crowd, lambda path: path, path)
+
+
+def needs_crowd(joint: Joint, anchor: Array) -> Array:
+    """Whether f bends far more than the noise can bridge."""
+    blunt, sharp = (linearise(joint, anchor, locally).variance for locally in (False, True))
+    return jnp.log(blunt / sharp).mean() > jnp.log(FOLDING)
