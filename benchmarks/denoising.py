@@ -25,12 +25,20 @@ N, ERROR, MISSING = 500, 0.1, 0.2
 class System(NamedTuple):
     simulate: Callable[[int], np.ndarray]
     lags: int
-    true: tsm.Model | None  # the true dynamics, where they are a map of a few states
+    true: tsm.Model
+    substeps: int = 1  # that the true dynamics take between readings
 
 
 def _lorenz(past: Array, *_: Any) -> Array:
     return lax.fori_loop(
         0, 2, lambda _, s: simulate.runge_kutta(simulate.lorenz_rate, s, 0.05), past[0]
+    )
+
+
+def _mackey_glass(past: Array, *_: Any) -> Array:
+    """One unit of time, from lags 1, 17 and 18, by the trapezoid rule."""
+    return np.exp(-0.1) * past[0] + 2 * (1 - np.exp(-0.1)) * jnp.mean(
+        past[1:] / (1 + past[1:] ** 10)
     )
 
 
@@ -47,7 +55,12 @@ SYSTEMS = {
             1, tsm.Known(_lorenz), tsm.Gaussian(0.05), hidden_states=2, start=([0, 0, 25], 9)
         ),
     ),
-    "mackey-glass": System(lambda seed: simulate.mackey_glass(N, seed), 4, None),
+    "mackey-glass": System(
+        lambda seed: simulate.mackey_glass(N, seed),
+        4,
+        tsm.Model([1, 17, 18], tsm.Known(_mackey_glass), tsm.Gaussian(0.001)),
+        6,
+    ),
     "ricker": System(
         lambda seed: simulate.ricker(N, 0.1, seed=seed),
         1,
@@ -56,9 +69,12 @@ SYSTEMS = {
 }
 
 
-def row(model: tsm.Model, truth: np.ndarray, method: tsm.Bayes, seed: int) -> list[str]:
+def row(
+    model: tsm.Model, truth: np.ndarray, method: tsm.Bayes, seed: int, substeps: int
+) -> list[str]:
     error = ERROR * truth.std()
     y = simulate.knock_out(simulate.add_noise(truth, error, seed), MISSING, seed)
+    y, truth = (np.kron(v, [1, *[np.nan] * (substeps - 1)]) for v in (y, truth))
     began = time.perf_counter()
     fit = tsm.fit(
         y, replace(model, measurement=tsm.Noisy()), method=method, seed=seed, progress=False
@@ -97,8 +113,12 @@ def main() -> None:
             "true": system.true,
         }
         for kind in args.dynamics:
-            for seed in args.seeds if (model := models[kind]) else ():
-                figures = row(model, system.simulate(seed), tsm.Bayes(budget=args.budget), seed)  # type: ignore[arg-type]
+            for seed in args.seeds:
+                method, substeps = (
+                    tsm.Bayes(budget=args.budget),
+                    system.substeps if kind == "true" else 1,
+                )
+                figures = row(models[kind], system.simulate(seed), method, seed, substeps)
                 print(f"| {' | '.join([name, str(seed), kind, *figures])} |", flush=True)
 
 

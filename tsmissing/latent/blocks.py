@@ -65,9 +65,9 @@ def update_blocks(
 
         own = jnp.broadcast_to(jnp.arange(particles, dtype=jnp.int32)[:, None], promise.shape)
         state, due = (before, log_weight, promise, own), (turn + 1) % every == 0
-        resample = partial(_resample, uniform[0])
+        winner, resample = _winner(uniform[0], log_weight), partial(_resample, uniform[0])
         before, log_weight, promise, parents = lax.cond(due, resample, lambda *state: state, *state)
-        parents = jnp.where(closes, _winner(uniform[0], log_weight), parents)
+        parents = jnp.where(closes, winner, parents)
         return _Swarm(
             before,
             log_weight,
