@@ -74,7 +74,9 @@ def row(
 ) -> list[str]:
     error = ERROR * truth.std()
     y = simulate.knock_out(simulate.add_noise(truth, error, seed), MISSING, seed)
-    y, truth = (np.kron(v, [1, *[np.nan] * (substeps - 1)]) for v in (y, truth))
+    if substeps > 1:  # a far longer series, so a shorter run
+        y, truth = (np.kron(v, [1, *[np.nan] * (substeps - 1)]) for v in (y, truth))
+        method = replace(method, warmup=120, draws=80, budget=1)
     began = time.perf_counter()
     fit = tsm.fit(
         y, replace(model, measurement=tsm.Noisy()), method=method, seed=seed, progress=False
