@@ -9,6 +9,7 @@ from scipy import stats
 import tsmissing as tsm
 from benchmarks.generative import NOISE_PRIOR, TAME, World
 from benchmarks.machine import describe
+from tsmissing.inference.posterior import Job
 from tsmissing.model.structure import Params, Structure
 from tsmissing.model.transform import IDENTITY
 from tsmissing.numerics.runtime import pooled, select
@@ -40,7 +41,7 @@ def ranks(seed: int) -> dict[str, int]:
         path, data = WORLD.draw_series(rng, blank, truth)
         if np.abs(data.evidence.value).max() < 10:
             break
-    posterior = METHOD.infer(STRUCTURE, data, seed, False)
+    posterior = METHOD.infer(Job(STRUCTURE, [data], seed))[0]
     draws, total = pooled((posterior.params, posterior.states)), METHOD.chains * METHOD.draws
     drawn = [quantities(*select(draws, i)) for i in range(0, total, total // KEPT)]
     true = quantities(truth, path[data.unknown])

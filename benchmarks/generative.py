@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tsmissing.inference.covariates import NOISE_PRIOR as COVARIATE_NOISE_PRIOR
-from tsmissing.inference.covariates import WEIGHT_PRECISION
+from tsmissing.inference.gibbs.covariates import NOISE_PRIOR as COVARIATE_NOISE_PRIOR
+from tsmissing.inference.gibbs.covariates import WEIGHT_PRECISION
 from tsmissing.model.measurement import Evidence
 from tsmissing.model.prior import VARYING_PRIOR_WIDTH, GroupPrior, Priors
 from tsmissing.model.structure import Components, Data, Params, Structure

@@ -10,6 +10,7 @@ from benchmarks.cases import CASES, Case, Mixing, Run
 from benchmarks.machine import describe
 from benchmarks.particle_gibbs import particle_gibbs
 from benchmarks.peers import PEERS
+from tsmissing.inference.posterior import Job
 from tsmissing.numerics.runtime import select
 
 TARGET_ESS = 400
@@ -17,9 +18,10 @@ TARGET_ESS = 400
 
 def ours(case: Case) -> Run:
     """The default run, with its diagnostics and any extension counted."""
-    tsm.Bayes(warmup=1, budget=1).infer(case.structure, case.data, case.seed, False)  # compiles
+    job = Job(case.structure, [case.data], case.seed)
+    tsm.Bayes(warmup=1, budget=1).infer(job)  # compiles
     began = time.perf_counter()
-    posterior = tsm.Bayes().infer(case.structure, case.data, case.seed, False)
+    posterior = tsm.Bayes().infer(job)[0]
     return Run(posterior.params, posterior.states, time.perf_counter() - began)
 
 

@@ -13,8 +13,9 @@ import pytest
 
 import tsmissing as tsm
 from tsmissing import simulate
-from tsmissing.inference import bayes, chains
+from tsmissing.inference import runs, sampling
 from tsmissing.inference.diagnostics import Check
+from tsmissing.inference.gibbs import sweep
 
 NET = tsm.Model(1, tsm.Net(), tsm.Gaussian())
 
@@ -30,8 +31,8 @@ def test_a_folding_map_is_learned_and_another_series_compiles_nothing(monkeypatc
     assert f.shape == (2000, 9)
     np.testing.assert_allclose(f.mean(0), x + 2.8 * (1 - np.exp(x)), atol=0.06)
 
-    traces, sweep = [], chains.sweep
-    monkeypatch.setattr(chains, "sweep", lambda *args: traces.append(1) or sweep(*args))
+    traces, traced = [], sweep.sweep
+    monkeypatch.setattr(sweep, "sweep", lambda *a, **k: traces.append(1) or traced(*a, **k))
     other = simulate.knock_out(1e3 * simulate.ricker(470, seed=12), 0.1, 12)
     tsm.fit(other, replace(NET), method=tsm.Bayes(chains=2, warmup=200, draws=700), seed=5)
     assert not traces
@@ -105,9 +106,9 @@ def test_posterior_and_summary(fitted):
 
 
 def test_a_run_extends_itself_and_warns_when_it_may_not(daily, monkeypatch):
-    verdicts, check = [{"f": Check(1.1, 50)}, {"f": Check(2.0, 5)}], bayes.check_identified
+    verdicts, check = [{"f": Check(1.1, 50)}, {"f": Check(2.0, 5)}], sampling.check_identified
     monkeypatch.setattr(
-        bayes, "check_identified", lambda *a: verdicts.pop() if verdicts else check(*a)
+        sampling, "check_identified", lambda *a: verdicts.pop() if verdicts else check(*a)
     )
     extended = tsm.fit(daily, method=tsm.Bayes(warmup=20, draws=401))
     assert extended.converged and extended._posterior.sweeps == 2 * (20 + 401) + 4 * 200
@@ -119,7 +120,7 @@ def test_a_run_extends_itself_and_warns_when_it_may_not(daily, monkeypatch):
 
 
 def test_chains_vmapped_as_on_an_accelerator_agree(daily, fitted, monkeypatch):
-    monkeypatch.setattr(chains, "on_cpu", lambda: False)
+    monkeypatch.setattr(runs, "on_cpu", lambda: False)
     np.testing.assert_allclose(tsm.fit(daily).impute().mean, fitted.impute().mean, atol=0.2)
 
 

@@ -17,8 +17,8 @@ from worlds import structure_of
 
 import tsmissing as tsm
 from benchmarks.generative import World
+from tsmissing.inference.gibbs.sweep import sweep
 from tsmissing.inference.starts import starting_chain
-from tsmissing.inference.sweep import sweep
 from tsmissing.latent.schedule import plan
 from tsmissing.model.calendar import Calendar, Trend
 from tsmissing.numerics.runtime import computing, lean_jit, on_device, seeded, select, stack
@@ -71,7 +71,9 @@ def statistics(world, data, params, path):
     mean, scale = np.transpose([world.law(params, data, path, t) for t in times], (1, 0, 2))
     z = (path[times] - mean) / scale
     scales = ("precision", "noise_scale", "measurement_scale", "covariate_scale")
-    fields = [np.log(v) if name in scales else v for name, v in params._asdict().items()]
+    fields = [
+        np.log(v) if name in scales else v for name, v in params._asdict().items() if v is not None
+    ]
     values = np.concatenate([field.ravel() for field in (*fields, path[:13])])
     states = path[:, structure.covariates :]
     signal = world.measure(states) if world.measure else states

@@ -17,7 +17,7 @@ from worlds import structure_of
 import tsmissing as tsm
 from benchmarks.generative import World
 from tsmissing.inference.diagnostics import check, rhat_and_ess
-from tsmissing.inference.regression import misfit, prepare
+from tsmissing.inference.gibbs.regression import misfit, prepare
 from tsmissing.latent.schedule import LAYOUTS, plan
 from tsmissing.latent.single_site import update_sites
 from tsmissing.model.joint import Joint

@@ -7,16 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tsmissing import shortcuts as shortcuts
     from tsmissing import simulate as simulate
     from tsmissing.api.fit import Fit as Fit
     from tsmissing.api.fit import fit as fit
+    from tsmissing.api.many import fit_many as fit_many
     from tsmissing.api.model import Model as Model
     from tsmissing.api.prediction import Prediction as Prediction
+    from tsmissing.api.selection import select as select
     from tsmissing.data.files import co2 as co2
     from tsmissing.data.readings import Readings as Readings
     from tsmissing.errors import ConvergenceWarning as ConvergenceWarning
     from tsmissing.errors import InputError as InputError
     from tsmissing.inference.bayes import Bayes as Bayes
+    from tsmissing.inference.modes.em import StochasticEM as StochasticEM
+    from tsmissing.inference.modes.laplace import Laplace as Laplace
+    from tsmissing.inference.modes.substitution import Substitution as Substitution
     from tsmissing.model.dynamics import Linear as Linear
     from tsmissing.model.dynamics import Net as Net
     from tsmissing.model.measurement import Counts as Counts
@@ -31,6 +37,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "fit": "api.fit",
     "Fit": "api.fit",
+    "fit_many": "api.many",
+    "select": "api.selection",
     "Model": "api.model",
     "Prediction": "api.prediction",
     "Readings": "data.readings",
@@ -45,9 +53,13 @@ _HOMES = {
     "Exact": "model.measurement",
     "Noisy": "model.measurement",
     "Bayes": "inference.bayes",
+    "StochasticEM": "inference.modes.em",
+    "Laplace": "inference.modes.laplace",
+    "Substitution": "inference.modes.substitution",
     "InputError": "errors",
     "ConvergenceWarning": "errors",
     "co2": "data.files",
+    "shortcuts": "shortcuts",
     "simulate": "simulate",
 }
 __all__ = list(_HOMES)

@@ -1,9 +1,12 @@
-"""Seeded test systems, and a way to knock values out of them."""
+"""Seeded test systems, and ways to knock values out of them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from tsmissing.errors import InputError, require_whole
 
 BURN_IN = 50
 
@@ -86,7 +89,16 @@ def add_noise(y: Any, scale: float, seed: int = 0) -> Any:
     return y + np.random.default_rng([seed, 3]).normal(0, scale, np.shape(y))
 
 
-def knock_out(y: Any, share: float, seed: int = 0) -> Any:
-    """A copy of an array or pandas object with `share` of its values, at random, made NaN."""
-    order = np.random.default_rng([seed, 1]).permutation(np.size(y)).reshape(np.shape(y))
-    return y * np.where(order < round(share * order.size), np.nan, 1.0)
+def knock_out(y: Any, share: float, seed: int = 0, block: int = 1) -> Any:
+    """A copy of an array or pandas object with `share` of its values made NaN.
+
+    They go at random: singly, or in runs of `block` steps, which may adjoin.
+    """
+    if not 0 <= share <= 1:
+        raise InputError(f"share must lie between 0 and 1, as 0.3 does, not {share!r}.")
+    rng, (steps, *columns) = np.random.default_rng([seed, 1]), np.shape(y)
+    runs = -(-steps // require_whole("block", block, 1))
+    order = rng.permutation(runs * math.prod(columns)).reshape(runs, *columns)
+    order = np.roll(order.repeat(block, 0), rng.integers(block), 0)[:steps]
+    rank = order.ravel().argsort(kind="stable").argsort().reshape(order.shape)
+    return y * np.where(rank < round(share * rank.size), np.nan, 1.0)

@@ -1,30 +1,27 @@
 """`fit`, and the `Fit` that answers questions about the series."""
 
-import sys
 import warnings
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from tsmissing.api import report
-from tsmissing.api.auto import settle
 from tsmissing.api.dataset import dataset
+from tsmissing.api.filtering import Filter, resample_gap
 from tsmissing.api.function_values import transition_draws
-from tsmissing.api.histories import scenarios, training_record
+from tsmissing.api.histories import future_of, scenarios
 from tsmissing.api.model import Model
-from tsmissing.api.outcomes import Quantity, draw_outcome
+from tsmissing.api.outcomes import Quantity
 from tsmissing.api.paths import Paths
+from tsmissing.api.predicting import predict, warned_if_unsettled
 from tsmissing.api.prediction import Prediction
 from tsmissing.api.problem import Problem
-from tsmissing.data.grid import MOST_STEPS
+from tsmissing.api.training import Training, settings
 from tsmissing.data.readings import Record
-from tsmissing.errors import ConvergenceWarning, InputError, require_whole
-from tsmissing.inference.bayes import Bayes
-from tsmissing.inference.posterior import Method, Posterior
-from tsmissing.numerics.runtime import pad
+from tsmissing.errors import ConvergenceWarning, require_whole
+from tsmissing.inference.posterior import Job, Method, Posterior
 
 if TYPE_CHECKING:
     import xarray
@@ -47,22 +44,17 @@ def fit(
     `covariates` drive it, and may have gaps and reach into the future. `model` and `method`
     default to `Model()` and `Bayes()`. Progress shows on a terminal or in a notebook.
     """
-    if not isinstance(model, Model | None):
-        raise InputError(f"model must be a Model, as in Model(dynamics=Net()), not {model!r}.")
-    if isinstance(method, type) or not hasattr(method or Bayes(), "infer"):
-        raise InputError(f"method must be Bayes(), not {method!r}.")
-    require_whole("seed", seed, 0)
-    record = training_record(y, covariates)
-    model = settle(model or Model(), record)
-    problem = Problem.of(model, record)
-    if progress is None:
-        progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    data = problem.data(problem.informative(record))
-    posterior = (method or Bayes()).infer(problem.structure, data, seed, progress)
-    result = Fit(model, record, problem, posterior)
-    if not result.converged:
-        warnings.warn(report.unconverged(posterior), ConvergenceWarning, stacklevel=2)
+    model, method, progress = settings(model, method, seed, progress)
+    training = Training.of(y, model, covariates)
+    job = Job(training.problem.structure, [training.data()], seed, progress)
+    result = Fit(*training, method.infer(job)[0])
+    warn_if_unconverged(result)
     return result
+
+
+def warn_if_unconverged(result: "Fit") -> None:
+    if not result.converged:
+        warnings.warn(report.unconverged(result._posterior), ConvergenceWarning, stacklevel=3)
 
 
 class Fit:
@@ -81,7 +73,8 @@ class Fit:
     ) -> None:
         self.model = model
         constant = not np.isnan(problem.encoding.constant).any()
-        self.converged = constant or all(c.passed for c in posterior.checks.values())
+        mixed = all(c.passed for c in posterior.checks.values())
+        self.converged = constant or (mixed and posterior.settled)
         self.notices = report.notices(record, problem, posterior, self.converged)
         self._record, self._problem, self._posterior = record, problem, posterior
 
@@ -100,7 +93,7 @@ class Fit:
         Times between the last row and `start` are gaps. `signal` leaves out measurement noise.
         """
         records = self._scenarios(history, covariates)
-        future = _future(records[0], horizon, start)
+        future = future_of(records[0], horizon, start)
         return self._predict(records, future, "signal" if signal else "readings", draws, seed)
 
     def iterate(
@@ -111,9 +104,10 @@ class Fit:
         It is a single path for each scenario, so it has no error bars.
         """
         records = self._scenarios(history, covariates)
-        future = _future(records[0], horizon, start).table
-        signals = []
-        for paths in self._paths(records, future.stop, None, 0, whole=False):
+        future = future_of(records[0], horizon, start).table
+        signals, found = [], self._paths(records, future.stop, None, 0, whole=False)
+        notices = self.notices + warned_if_unsettled(found)
+        for paths in found:
             paths = paths.until(records[0].table.stop)
             path = paths.iterated(future.stop - paths.stop)[None, -horizon:]
             signals.append(paths.signal(path)[0])
@@ -121,7 +115,7 @@ class Fit:
         samples = self._problem.encoding.restore(np.stack(signals), *cells).reshape(
             len(records), -1
         )
-        return Prediction(future, ~future.observed, samples, None, self.notices, records[0].table)
+        return Prediction(future, ~future.observed, samples, None, notices, records[0].table)
 
     def impute(
         self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
@@ -141,6 +135,17 @@ class Fit:
         """Every component of the state, hidden ones included."""
         return self._predict(self._scenarios(history, covariates), None, "states", draws, seed)
 
+    def filter(self, history: Any = None, covariates: Any = None, seed: int = 0) -> Filter:
+        """A particle filter that stands at the end of the series, ready for new readings."""
+        return Filter(self, self._scenarios(history, covariates)[0], seed)
+
+    def resample_gap(self, time: Any, seed: int = 0) -> Prediction:
+        """One lone gap by sampling-importance-resampling, for comparison with `impute`.
+
+        Values are drawn from f, and weighed by how well they explain the readings that follow.
+        """
+        return resample_gap(self, time, seed)
+
     def transition(self, past: Any, inputs: Any = None) -> np.ndarray:
         """Draws of f at `past`, (points, lags[, states]), as (draws, points[, states]).
 
@@ -153,6 +158,17 @@ class Fit:
     def posterior(self) -> "xarray.Dataset":
         """Draws over `chain` and `draw`, ready for ArviZ. Scales are not standardised."""
         return dataset(self._record, self._problem, self._posterior)
+
+    @property
+    def log_evidence(self) -> float | None:
+        """With `Laplace`, the log density of the transformed readings under this model."""
+        if self._posterior.log_evidence is None:
+            return None
+        evidence = self._problem.evidence(self._record)
+        stretch = np.log(evidence.unit[evidence.observed]).sum()
+        return float(
+            self._posterior.log_evidence - stretch * (not self._problem.encoding.link.counts)
+        )
 
     def summary(self) -> str:
         """The data, the model, what was learned and how well it was sampled, in plain words."""
@@ -178,7 +194,8 @@ class Fit:
         fitted = [stretch.same_as(problem.informative(self._record)) for stretch in stretches]
         available = int(np.prod(posterior.states.shape[:2]))
         if draws is None:
-            draws = max(available if all(fitted) else HISTORY_DRAWS, len(records))
+            own = all(fitted) or posterior.substitutes
+            draws = max(available if own else HISTORY_DRAWS, len(records))
         require_whole("seed", seed, 0)
         require_whole("draws", draws, len(records))
         values = draws * max(stop - stretches[0].table.stop, 1) * problem.structure.width
@@ -194,8 +211,6 @@ class Fit:
             found.append(
                 replace(paths, record=replace(paths.record, covariates=stretch.covariates))
             )
-        if not all(paths.converged for paths in found):
-            warnings.warn(report.UNSETTLED_HISTORY, ConvergenceWarning, stacklevel=4)
         return found
 
     def _predict(
@@ -207,46 +222,6 @@ class Fit:
         seed: int,
     ) -> Prediction:
         """Over `future`, or else over the history."""
-        wanted = future or records[0]
-        table, count = wanted.table, len(records)
-        paths = self._paths(records, table.stop, draws, seed, whole=future is None)
-        outcomes = [
-            draw_outcome(p, wanted, quantity, seed * count + i) for i, p in enumerate(paths)
-        ]
-        shares = [len(outcome.samples) for outcome in outcomes]
-        samples = np.concatenate([outcome.samples for outcome in outcomes])
-        means = (
-            np.average([outcome.means for outcome in outcomes], 0, shares)
-            if count > 1
-            else outcomes[0].means
-        )
-        past = paths[0].record
-        notices = (
-            self.notices
-            + (report.UNSETTLED_HISTORY,) * (not all(p.converged for p in paths))
-            + (report.RAN_AWAY,) * any(outcome.ran_away for outcome in outcomes)
-            + report.drawn_covariates(past, past.table.start, past.table.stop)
-            + report.drawn_covariates(past, past.table.stop, max(table.stop, past.table.stop))
-        )
-        if quantity == "states":
-            names = pd.Index(self._problem.names)
-            values = pad(table.values[:, : len(names)], len(names), axis=1, fill=np.nan)
-            table = replace(
-                table, values=values, names=names, is_flat=table.is_flat and len(names) == 1
-            )
-        context = records[0].table if future else None
-        return Prediction(
-            table, outcomes[0].drawn, samples, means, tuple(dict.fromkeys(notices)), context
-        )
-
-
-def _future(record: Record, horizon: int, start: Any) -> Record:
-    require_whole("horizon", horizon, 1, MOST_STEPS)
-    table = record.table
-    first = table.stop if start is None else table.grid.position(start, "start")
-    if first < table.stop:
-        raise InputError(
-            f"start ({start}) must come after the last row ({table.index[-1]}). To forecast "
-            "from earlier, pass a shorter history."
-        )
-    return record.rows(first, first + horizon)
+        wanted, history = (future, records[0]) if future else (records[0], None)
+        paths = self._paths(records, wanted.table.stop, draws, seed, whole=future is None)
+        return predict(paths, wanted, quantity, seed, self.notices, history)

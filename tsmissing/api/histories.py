@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tsmissing.data.grid import MOST_STEPS
 from tsmissing.data.readings import Record
 from tsmissing.data.table import Table, is_pandas
-from tsmissing.errors import InputError
+from tsmissing.errors import InputError, require_whole
 
 
 def training_record(y: Any, covariates: Any) -> Record:
@@ -43,13 +44,30 @@ def scenarios(training: Record, history: Any, covariates: Any) -> list[Record]:
         shared = record.table.observed & ~np.isnan(before)
         if (record.table.values != before)[shared].sum() > shared.sum() / 2:
             known = known.holding(known.values * np.nan, known.start)
+    return with_covariates(replace(record, covariates=known), covariates)
+
+
+def with_covariates(record: Record, covariates: Any) -> list[Record]:
+    known = record.covariates
     if covariates is None:
-        return [replace(record, covariates=known)]
+        return [record]
     if not len(known.names):
         raise InputError("This model was fitted without covariates. Pass them to fit as well.")
     tables = covariates if _is_ensemble(covariates) else [covariates]
     given = (_spanning(known.align(each, "covariates"), each, record.table) for each in tables)
     return [replace(record, covariates=_laid_over(table, known)) for table in given]
+
+
+def future_of(record: Record, horizon: int, start: Any) -> Record:
+    require_whole("horizon", horizon, 1, MOST_STEPS)
+    table = record.table
+    first = table.stop if start is None else table.grid.position(start, "start")
+    if first < table.stop:
+        raise InputError(
+            f"start ({start}) must come after the last row ({table.index[-1]}). To forecast "
+            "from earlier, pass a shorter history."
+        )
+    return record.rows(first, first + horizon)
 
 
 def _is_ensemble(covariates: Any) -> bool:

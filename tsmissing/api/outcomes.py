@@ -56,7 +56,7 @@ def draw_outcome(paths: Paths, wanted: Record, quantity: Quantity, seed: int) ->
     # A mean passes unchanged only through what is linear.
     linear = structure.noise.mixture and set(problem.encoding.link.transforms) == {IDENTITY}
     means = restore(cells.means, cells.times, cells.columns) if linear else samples.mean(0)
-    if quantity == "readings":
+    if quantity == "readings" and not paths.substitutes:
         samples = _read(paths, wanted, cells, samples, np.random.default_rng([seed, 2]))
         bounded = (wanted.informed & ~table.observed).any()
         plain = (linear or structure.measurement.counts) and not bounded

@@ -10,6 +10,7 @@ from tsmissing.api.problem import Problem
 from tsmissing.data.readings import Record
 from tsmissing.errors import InputError
 from tsmissing.inference.conditioning import condition
+from tsmissing.inference.modes.substitution import substitute
 from tsmissing.inference.posterior import Posterior
 from tsmissing.latent.simulate import Ahead, iterate_mean, measure, roll_out
 from tsmissing.model.calendar import Trend
@@ -29,6 +30,7 @@ class Paths:
     params: Params  # over draws
     states: np.ndarray  # (draws, unknown cells), standardised
     precision: Precision
+    substitutes: bool  # each unknown value takes its most likely one
     converged: bool = True
 
     @classmethod
@@ -36,7 +38,8 @@ class Paths:
         cls, problem: Problem, record: Record, posterior: Posterior, chosen: np.ndarray
     ) -> "Paths":
         params, states = select(pooled((posterior.params, posterior.states)), chosen)
-        return cls(problem, problem.informative(record), params, states, posterior.precision)
+        stretch = problem.informative(record)
+        return cls(problem, stretch, params, states, posterior.precision, posterior.substitutes)
 
     def given(self, history: Record, seed: int) -> "Paths":
         """These parameters, with states that fit `history` instead."""
@@ -46,9 +49,9 @@ class Paths:
         elif not paths.unknown.any():
             return replace(paths, states=self.states[:, :0])
         arguments = paths.problem.structure, paths.problem.data(history), paths.params
-        return replace(
-            paths, **condition(*arguments, len(self.states), seed, self.precision)._asdict()
-        )
+        conditioned = substitute if self.substitutes else condition
+        found = conditioned(*arguments, len(self.states), seed, self.precision)
+        return replace(paths, **found._asdict())
 
     def until(self, stop: int) -> "Paths":
         record = self.record.rows(self.record.table.start, min(stop, self.stop))
@@ -66,13 +69,29 @@ class Paths:
     def continued(self, steps: int, seed: int) -> tuple[np.ndarray, np.ndarray, bool]:
         """The next steps, those without their own noise, and whether any ran away."""
         ahead = self._ahead(steps, seed)
-        paths, quiet = (_finite(v[:, :steps]) for v in self._call(roll_out, ahead, seeded(seed)))
+        if self.substitutes:
+            paths = quiet = np.tile(self.iterated(steps), (len(self.states), 1, 1))
+        else:
+            paths, quiet = (
+                _finite(v[:, :steps]) for v in self._call(roll_out, ahead, seeded(seed))
+            )
         count = self.problem.structure.covariates
         return paths, quiet, bool((np.abs(paths[..., count:]) > ahead.limit).any())
 
-    def iterated(self, steps: int) -> np.ndarray:
-        """The mean one-step predictor, fed its own output: (steps, components)."""
-        return _finite(self._call(iterate_mean, self._ahead(steps, seed=0))[:steps])
+    def iterated(self, steps: int, read: np.ndarray | None = None) -> np.ndarray:
+        """The mean one-step predictor, (steps, components), fed its output or the states `read`."""
+        ahead = self._ahead(steps, seed=0)
+        if read is not None:
+            ahead.given[:steps, self.problem.structure.covariates :] = read  # type: ignore[index]
+        return _finite(self._call(iterate_mean, ahead)[:steps])
+
+    def recent(self) -> np.ndarray:
+        """The last past, (draws, order, components)."""
+        order = self.problem.structure.order
+        unknown = self.unknown[-order:]
+        recent = np.tile(self._last.guess[:order], (len(self.states), 1, 1))
+        recent[:, unknown] = self.states[:, self.states.shape[1] - unknown.sum() :]
+        return recent
 
     def signal(self, steps: np.ndarray) -> np.ndarray:
         """(draws, time, components) through the measurement, to (draws, time, variables)."""
@@ -95,15 +114,13 @@ class Paths:
         features = paths.problem.calendar.features(np.arange(stop, stop + steps))
         offset = pad(calendar_terms(structure, paths.params, features), bucket(steps), axis=1)
 
-        unknown = self.unknown[-structure.order :]
-        recent = np.tile(self._last.guess[: structure.order], (len(offset), 1, 1))
-        recent[:, unknown] = self.states[:, self.states.shape[1] - unknown.sum() :]
-        covariates = self.record.covariates.rows(stop, stop + bucket(steps)).values
+        recent, covariates = self.recent(), self.record.covariates.rows(stop, stop + bucket(steps))
+        given = pad(problem.covariates.encode(covariates.values), structure.width, 1, np.nan)
         level = np.abs(np.median(recent[..., structure.covariates :], 0)).max()
         bounded = any(np.isfinite([t.low, t.high]).any() for t in structure.transforms)
         limit = TRANSFORMED_RUNAWAY + level if bounded else RUNAWAY + 10 * level
         limit = np.inf if isinstance(structure.dynamics, Known) else limit
-        return Ahead(recent, offset, problem.covariates.encode(covariates), limit)  # type: ignore[arg-type]
+        return Ahead(recent, offset, given, limit)  # type: ignore[arg-type]
 
     def _with_trend(self, trend: Trend, seed: int) -> "Paths":
         """Resize the trend's weights, drawing those of any further knots from their prior."""
@@ -111,7 +128,9 @@ class Paths:
         groups, linear = problem.structure.linear_groups, self.params.linear
         scale = self.params.precision[:, None, groups[linear.shape[-1] :]] ** -0.5
         normal = np.random.default_rng([seed, 1]).normal(size=(*linear.shape[:2], scale.shape[-1]))
-        linear = np.concatenate([linear[..., : len(groups)], scale * normal], -1)
+        linear = np.concatenate(
+            [linear[..., : len(groups)], scale * normal * (not self.substitutes)], -1
+        )
         return replace(self, problem=problem, params=self.params._replace(linear=linear))
 
 

@@ -24,7 +24,15 @@ RAN_AWAY = (
 )
 
 
+SUBSTITUTED = "Substitution gives one most likely path, so its predictions have no error bars."
+
+
 def unconverged(posterior: Posterior) -> str:
+    if not posterior.settled:
+        return (
+            f"Training by {posterior.training}, did not converge: it was still improving when its "
+            "budget ran out. Try more steps or starts, a simpler model, or Bayes()."
+        )
     failed = "; ".join(
         f"{name} (R-hat {c.rhat:.2f}, effective size {c.ess:.0f})"
         for name, c in posterior.checks.items()
@@ -55,6 +63,7 @@ def notices(
 ) -> tuple[str, ...]:
     structure, table = problem.structure, record.table
     found = [] if converged else [unconverged(posterior)]
+    found += [SUBSTITUTED] * posterior.substitutes
     learns = (
         structure.regresses
         or posterior.params.own.size
@@ -90,7 +99,12 @@ def summary(
         pairs = zip(steps, np.median(draws, (0, 1)).max(1), strict=True)
         lines.append(f"Relevance by {axis}: {', '.join(f'{k}: {r:.2f}' for k, r in pairs)}.")
     chains, draws = posterior.states.shape[:2]
-    lines.append(f"Sampling: {chains} chains of {posterior.sweeps:,} sweeps, {draws:,} kept each.")
+    if posterior.training:
+        lines.append(f"Trained by {posterior.training}.")
+    if not posterior.substitutes:
+        lines.append(
+            f"Sampling: {chains} chains of {posterior.sweeps:,} sweeps, {draws:,} kept each."
+        )
     lines += [
         f"  {name}: R-hat {c.rhat:.3f}, effective size {c.ess:,.0f} "
         f"({'converged' if c.passed else 'NOT converged'})."

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
+from tsmissing.inference.gibbs.sweep import annealed
+from tsmissing.inference.gibbs.weights import update_trend
 from tsmissing.inference.starts import starting_path
-from tsmissing.inference.sweep import annealed
-from tsmissing.inference.weights import update_trend
 from tsmissing.latent.schedule import Schedule, plan
 from tsmissing.latent.update import needs_crowd, update_states
 from tsmissing.model.joint import Joint
@@ -89,8 +89,8 @@ def condition(
         if converged or thin == LONGEST_THINNING:
             break
         thin *= 2
-    index = np.arange(draws)
-    params, states = select(kept, (index % len(chosen), -1 - index // len(chosen)))
+    chain = np.arange(draws) * len(chosen) // draws  # so the draws of one pair stay together
+    params, states = select(kept, (chain, np.searchsorted(chain, chain) - np.arange(draws) - 1))
     return Conditioned(params, states, converged)
 
 

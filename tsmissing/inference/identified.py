@@ -61,5 +61,5 @@ def _next_steps(
     recent, unknown = np.tile(data.guess[last], (len(states), 1, 1)), data.unknown[last]
     recent[:, unknown] = states[:, -unknown.sum() :]
     offset = calendar_terms(structure, params, data.calendar[:, [data.length - 1] * NEXT_STEPS])
-    ahead = Ahead(recent, offset, np.full((NEXT_STEPS, structure.covariates), np.nan), np.inf)  # type: ignore[arg-type]
+    ahead = Ahead(recent, offset, np.full((NEXT_STEPS, structure.width), np.nan), np.inf)  # type: ignore[arg-type]
     return call(roll_out, structure, data, params, ahead, seeded(0), precision=precision)[0]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tsmissing.inference.anchor import Anchor
-from tsmissing.inference.hmc import Tuning
-from tsmissing.inference.sweep import Chain, Tuned
+from tsmissing.inference.gibbs.anchor import Anchor
+from tsmissing.inference.gibbs.hmc import Tuning
+from tsmissing.inference.gibbs.sweep import Chain, Tuned
 from tsmissing.latent.stand_in import reach_of
 from tsmissing.model.prior import is_learned, typical_draws
 from tsmissing.model.structure import Data, Params, Structure

@@ -20,7 +20,7 @@ class Ahead(NamedTuple):
 
     recent: Array  # (draws, order, components)
     offset: Array  # (draws, horizon, components): the calendar's terms
-    covariates: Array  # (horizon, covariates), NaN where they are to be drawn
+    given: Array  # (horizon, components), NaN where they are to be drawn
     limit: Array  # f sees the states clipped to this, so that an unstable draw cannot overflow
 
 
@@ -60,32 +60,35 @@ def roll_out(
     structure: Structure, data: Data, params: Params, ahead: Ahead, key: Array
 ) -> tuple[Array, Array]:
     """Paths, and each step without its own noise, both (draws, horizon, components)."""
-    covariates_key, states_key = random.split(as_key(key))
-    steps = ahead.offset.shape[:2]
-    tail = jnp.broadcast_to(params.tail[:, None], (*steps, structure.states))
-    noises = (
-        random.normal(covariates_key, (*steps, structure.covariates)),
-        structure.noise.draw(states_key, tail),
-    )
+    tail = jnp.broadcast_to(params.tail[:, None], (*ahead.offset.shape[:2], structure.states))
 
     def one_draw(params: Params, recent: Array, offset: Array, noise: Array) -> tuple[Array, Array]:
-        step = partial(_step, structure, data, params)
-        return _run(structure, step, recent, ahead.limit, (offset, ahead.covariates, noise))
+        step = partial(take_step, structure, data, params)
+        return _run(structure, step, recent, ahead.limit, (offset, ahead.given, noise))
 
-    return jax.vmap(one_draw)(params, ahead.recent, ahead.offset, jnp.concatenate(noises, -1))
+    return jax.vmap(one_draw)(
+        params, ahead.recent, ahead.offset, draw_noise(as_key(key), structure, tail)
+    )
+
+
+def draw_noise(key: Array, structure: Structure, tail: Array) -> Array:
+    """(..., components) over their scales, for a `tail` of (..., states)."""
+    covariates_key, states_key = random.split(key)
+    covariates = random.normal(covariates_key, (*tail.shape[:-1], structure.covariates))
+    return jnp.concatenate([covariates, structure.noise.draw(states_key, tail)], -1)
 
 
 @partial(jax.jit, static_argnums=0)
 def iterate_mean(structure: Structure, data: Data, params: Params, ahead: Ahead) -> Array:
     """The shortcut that `roll_out` improves on: average over the draws first, then iterate."""
 
-    def predictor(window: Array, offset: Array, covariates: Array) -> tuple[Array, Array]:
+    def predictor(window: Array, offset: Array, given: Array) -> tuple[Array, Array]:
         def quiet(draw: Params, offset: Array) -> Array:
-            return _step(structure, data, draw, window, offset, covariates, 0 * offset)[0]
+            return take_step(structure, data, draw, window, offset, given, 0 * offset)[0]
 
         return (jax.vmap(quiet)(params, offset).mean(0),) * 2
 
-    each_step = ahead.offset.swapaxes(0, 1), ahead.covariates
+    each_step = ahead.offset.swapaxes(0, 1), ahead.given
     return _run(structure, predictor, ahead.recent.mean(0), ahead.limit, each_step)[0]
 
 
@@ -102,26 +105,29 @@ def _run(
     return lax.scan(advance, recent, each_step)[1]
 
 
-def _step(
+def take_step(
     structure: Structure,
     data: Data,
     params: Params,
     window: Array,
     offset: Array,
-    covariates: Array,
+    given: Array,
     noise: Array,
 ) -> tuple[Array, Array]:
-    count, given = structure.covariates, covariates[:, None]
-    offset, noise = offset[:, None], noise[:, None]
+    """One draw's next step, with and without its states' noise. What is `given` is kept."""
+    count, offset, noise = structure.covariates, offset[:, None], noise[:, None]
+    low, high = (jnp.where(jnp.isnan(given), end, given)[:, None] for end in data.components[-2:])
+    given = given[:count]
     if count:
         mean, coupling, scale = transition.of_covariates(structure, data, params, window)
-        low, high = (end[:count, None] for end in (data.components.low, data.components.high))
-        ends = jnp.where(jnp.isnan(given), low, given), jnp.where(jnp.isnan(given), high, given)
+        ends = low[:count], high[:count]
         given = _in_turn(mean + offset[:count] + scale * noise[:count], coupling, *ends)
         window = window.at[0, :count].set(given)
     mean, coupling, scale = transition.of_states(structure, data, params, window)
     mean += offset[count:]
-    both = _in_turn(jnp.hstack([mean + scale * noise[count:], mean]), coupling)
+    both = _in_turn(
+        jnp.hstack([mean + scale * noise[count:], mean]), coupling, low[count:], high[count:]
+    )
     return jnp.append(given, both[:, 0]), jnp.append(given, both[:, 1])
 
 

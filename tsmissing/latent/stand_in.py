@@ -30,6 +30,7 @@ class Pull(NamedTuple):
 
     gradient: Array  # (time, components)
     stiffness: Array  # (time, components, components)
+    root: Array  # (variables, components, time): of the stiffness
 
 
 def reach_of(structure: Structure) -> int:
@@ -83,4 +84,5 @@ def pull_of_readings(joint: Joint, anchor: Array) -> Pull:
     slope, bend = jnp.where(sound, slope, 0), jnp.where(sound, bend, 0)
     jacobian = jnp.where(sound[:, None], jacobian, 0)
     stiffness = -(bend[:, None, None] * jacobian[:, None] * jacobian[:, :, None]).sum(0)
-    return Pull((slope[:, None] * jacobian).sum(0).T, jnp.moveaxis(stiffness, -1, 0))
+    root = jnp.sqrt(-bend)[:, None] * jacobian
+    return Pull((slope[:, None] * jacobian).sum(0).T, jnp.moveaxis(stiffness, -1, 0), root)

@@ -80,7 +80,7 @@ class Joint:
     @property
     def modelled(self) -> Array:
         """The steps that f produces: after the start, before the padding."""
-        return (self.times >= self.structure.order) & (self.times < self.data.length)
+        return self._acts(self.times) & (self.times < self.data.length)
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -161,6 +161,10 @@ class Joint:
         shocks = jnp.where(self.modelled, values - law.mean(values), 0)
         return shocks, jnp.broadcast_to(law.scale, shocks.shape)
 
+    def _acts(self, t: Array) -> Array:
+        started, skipped = t >= self.structure.order, self.data.skipped
+        return started if skipped is None else started & ~skipped[t]
+
     def _covariate_law(self, window: Array, t: Array) -> Law:
         columns, components = slice(0, self.structure.covariates), self.data.components
         law = self._law(transition.of_covariates, columns, window, t)
@@ -172,7 +176,7 @@ class Joint:
     ) -> Law:
         flat, components = window.reshape(*window.shape[:2], -1), self.data.components
         mean, coupling, scale = part(self.structure, self.data, self.params, flat)
-        shape, modelled = (len(mean), *window.shape[2:]), t >= self.structure.order
+        shape, modelled = (len(mean), *window.shape[2:]), self._acts(t)
         scale = _column(scale, t) if scale.shape[1] == 1 else scale.reshape(shape)
         centre, width, correlation = (
             _column(value[columns], t)

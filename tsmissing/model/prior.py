@@ -39,6 +39,9 @@ class Priors(NamedTuple):
     custom: GroupPrior = GroupPrior(1.0, 0.5)
 
 
+COVARIATE_WEIGHT_PRECISION = 1.0
+COVARIATE_NOISE_PRIOR = GroupPrior(1.0, 0.01)
+
 # A lag with a single weight has too little evidence to escape so narrow a prior.
 LINEAR_PRIORS = Priors(lag=GroupPrior(1.0, 0.3))
 

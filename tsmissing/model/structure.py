@@ -37,6 +37,15 @@ class Data(NamedTuple):
     length: Any  # steps before the padding
     calendar: Any  # (rows, time)
     components: Components
+    skipped: Any = None  # (time,): steps that f does not answer for, treated like the start
+
+
+class Tangent(NamedTuple):
+    """The weights about which f is linearised."""
+
+    hidden: Any
+    output: Any
+    own: Any
 
 
 class Params(NamedTuple):
@@ -54,6 +63,7 @@ class Params(NamedTuple):
     measurement_scale: Any  # (variables,)
     covariate_weights: Any  # (covariates, this step's + earlier steps' + seasons + 1)
     covariate_scale: Any  # (covariates,)
+    tangent: Tangent | None = None  # a Gaussian over weights holds only for the linearised network
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ covariates act at once and how noises are correlated.
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -51,16 +52,23 @@ def given(structure: Structure, data: Data, own: Array, window: Array) -> Array:
 
 def of_states(structure: Structure, data: Data, params: Params, window: Array) -> Transition:
     """Without the calendar's terms."""
-    mean, inputs = (
-        given(structure, data, params.own, window),
-        network_inputs(structure, data, window),
-    )
-    if structure.coupled:
-        mean -= params.coupling @ mean  # only departures from the given part carry over
+    inputs = network_inputs(structure, data, window)
+
+    def bent(hidden: Array, output: Array, own: Array) -> Array:
+        mean = given(structure, data, own, window)
+        if structure.coupled:
+            mean -= params.coupling @ mean  # only departures from the given part carry over
+        if structure.dynamics.hidden:
+            mean += output @ jnp.tanh(hidden[:, :-1] @ inputs + hidden[:, -1:])
+        return mean
+
+    weights = params.hidden, params.output, params.own
+    if (about := params.tangent) is None:
+        mean = bent(*weights)
+    else:
+        mean = jnp.add(*jax.jvp(bent, tuple(about), tuple(map(jnp.subtract, weights, about))))
     if structure.dynamics.linear:
         mean += params.linear[:, : structure.inputs] @ inputs
-    if structure.dynamics.hidden:
-        mean += params.output @ jnp.tanh(params.hidden[:, :-1] @ inputs + params.hidden[:, -1:])
     scale = params.noise_scale[:, None] * scale_factor(structure, data, params, window)
     return Transition(mean, params.coupling, scale)
 

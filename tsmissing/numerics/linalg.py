@@ -40,6 +40,12 @@ def inverse_root(matrix: Array) -> Array:
     return _one_at_a_time(lambda m: _invert(lax.linalg.cholesky(m, symmetrize_input=False)))(matrix)
 
 
+def absolute_solve(matrix: Array, vector: Array, ridge: float) -> Array:
+    """Divide by a symmetric matrix whose eigenvalues are made positive and raised by `ridge`."""
+    values, vectors = _one_at_a_time(lambda m: tuple(jnp.linalg.eigh(m)))(matrix)
+    return vectors @ (vector @ vectors / (jnp.abs(values) + ridge))
+
+
 def with_ridge(rows: Array, precision: Array) -> Array:
     """Append the pseudo-observations that stand for a zero-mean Gaussian prior on each row."""
     return jnp.concatenate([rows, jnp.diag(jnp.sqrt(precision))], axis=1)

@@ -13,6 +13,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be limited)
 from threadpoolctl import ThreadpoolController
 
+from tsmissing.errors import InputError
+
 Precision = Literal["float32", "float64"]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,6 +28,11 @@ def on_cpu() -> bool:
 
 def default_precision() -> Precision:
     return "float32" if jax.default_backend() == "tpu" else "float64"
+
+
+def require_precision(precision: object) -> None:
+    if precision not in (None, "float32", "float64"):
+        raise InputError(f'precision must be "float32" or "float64", not {precision!r}.')
 
 
 @contextmanager
@@ -49,7 +56,10 @@ def _lean_options() -> dict[str, Any]:
 
 
 def in_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], precision: Precision
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    precision: Precision,
+    threads: int | None = None,
 ) -> list[Result]:
     """Map over the cores. BLAS gets one thread: on such small matrices its own only compete."""
 
@@ -58,7 +68,8 @@ def in_threads(
             return work(item)
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as pool:
+    limited = _libraries().limit(limits=1, user_api="blas")
+    with limited, ThreadPoolExecutor(threads or cores) as pool:
         return list(pool.map(run, items))  # an interrupt here cancels what has not started
 
 
@@ -96,7 +107,7 @@ def select(tree: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
-def on_device(tree: Any, precision: Precision) -> Any:
+def on_device(tree: Any, precision: Precision, sharding: Any = None) -> Any:
     """Transfer once, with every float in the working precision."""
 
     def cast(leaf: Any) -> np.ndarray:
@@ -104,7 +115,7 @@ def on_device(tree: Any, precision: Precision) -> Any:
         return leaf.astype(precision) if leaf.dtype.kind == "f" else leaf
 
     with computing(precision):
-        return jax.device_put(jax.tree.map(cast, tree))
+        return jax.device_put(jax.tree.map(cast, tree), sharding)
 
 
 def call(function: Callable[..., Any], static: Any, *args: Any, precision: Precision) -> Any:

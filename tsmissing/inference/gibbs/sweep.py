@@ -1,5 +1,6 @@
 """One Gibbs sweep over everything unknown. Pure, so it jits and vmaps over chains and series."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -7,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, random
 
-from tsmissing.inference import together
-from tsmissing.inference.anchor import Anchor
-from tsmissing.inference.covariates import update_covariate_model
-from tsmissing.inference.hmc import Tuning, adapt
-from tsmissing.inference.hyperparameters import update_noise, update_precisions
-from tsmissing.inference.rescale import adapt_blur, rescale
-from tsmissing.inference.weights import update_weights
+from tsmissing.inference.gibbs import together
+from tsmissing.inference.gibbs.anchor import Anchor
+from tsmissing.inference.gibbs.covariates import update_covariate_model
+from tsmissing.inference.gibbs.hmc import Tuning, adapt
+from tsmissing.inference.gibbs.hyperparameters import update_noise, update_precisions
+from tsmissing.inference.gibbs.plain import move_plainly
+from tsmissing.inference.gibbs.rescale import adapt_blur, rescale
+from tsmissing.inference.gibbs.weights import update_weights
 from tsmissing.latent.schedule import Schedule
 from tsmissing.latent.update import needs_crowd, update_states
 from tsmissing.model.joint import Joint
@@ -45,8 +47,23 @@ class Chain(NamedTuple):
     tuned: Tuned
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """`sweep` with its setting, in a form that can key a compilation."""
+
+    leapfrog: int | None
+
+    def __call__(self, *arguments: Any) -> Chain:
+        return sweep(*arguments, leapfrog=self.leapfrog)  # type: ignore[misc]
+
+
 def sweep(
-    structure: Structure, data: Data, schedule: Schedule, warmup: Array, chain: Chain
+    structure: Structure,
+    data: Data,
+    schedule: Schedule,
+    warmup: Array,
+    chain: Chain,
+    leapfrog: int | None = None,
 ) -> Chain:
     """Exact once `chain.sweeps` reaches `warmup`; until then it also anneals and tunes."""
     keys = iter(random.split(as_key(chain.key), 8))
@@ -61,12 +78,15 @@ def sweep(
     steering = schedule, tuned.guide, chain.sweeps, needs_crowd(joint, tuned.guide)
     joint, path = update_states(next(keys), joint, *steering, chain.path)
 
-    if structure.regresses and structure.noise.mixture:
+    if leapfrog and (structure.regresses or structure.dynamics.own.size):
+        params, plain = move_plainly(next(keys), joint, path, tuned.hidden, leapfrog)
+        joint, tuned = joint.under(params), tune(hidden=adapt(tuned.hidden, plain, progress))
+    elif structure.regresses and structure.noise.mixture:
         params, moved = update_weights(next(keys), joint, path, tuned.hidden)
         joint = joint.under(params)
         tuned = tune(hidden=adapt(tuned.hidden, moved, progress)) if moved else tuned
     tuned = tune(ANCHORED_SHARE, anchor=tuned.anchor.following(joint, path, chain.sweeps))
-    if together.is_needed(structure):
+    if together.is_needed(structure) and not leapfrog:
         arguments = joint, path, tuned.anchor, tuned.together
         params, path, moved = together.move_together(next(keys), *arguments)
         joint, tuned = joint.under(params), tune(together=adapt(tuned.together, moved, progress))

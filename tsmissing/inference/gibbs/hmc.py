@@ -52,12 +52,21 @@ class HiddenMetric(NamedTuple):
 
 
 def glide(
-    key: Array, potential: Callable[[Any], Array], start: Any, step_size: Array, most_steps: Any
+    key: Array,
+    potential: Callable[[Any], Array],
+    start: Any,
+    step_size: Array,
+    most_steps: Any,
+    fixed: bool = False,
 ) -> HMCState:
-    """One transition. Its state is built anew each time, so no cached energy can be stale."""
+    """One transition. Its state is built anew each time, so no cached energy can be stale.
+
+    The number of steps is random, unless it is `fixed`.
+    """
     jitter_key, key = random.split(key)
     size, length = random.uniform(jitter_key, (2,))
     steps = jnp.minimum(most_steps, LONGEST_TRAJECTORY / step_size) * (1 + length) / 2
+    steps = most_steps - 0.5 if fixed else steps  # NumPyro rounds up
     step_size *= 1.25 * size**0.35  # now and then a much smaller step frees a stuck chain
     init, sample = hmc(potential, algo="HMC")
     state = init(

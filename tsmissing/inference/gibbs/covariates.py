@@ -4,17 +4,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, random
 
-from tsmissing.inference.regression import draw_weights, prepare
+from tsmissing.inference.gibbs.regression import draw_weights, prepare
 from tsmissing.model.joint import Joint
-from tsmissing.model.prior import GroupPrior
+from tsmissing.model.prior import COVARIATE_NOISE_PRIOR as NOISE_PRIOR
+from tsmissing.model.prior import COVARIATE_WEIGHT_PRECISION
 from tsmissing.model.structure import Params
 from tsmissing.model.transition import windows
 from tsmissing.numerics.draws import gamma, open_uniform
 from tsmissing.numerics.normal import truncated
 from tsmissing.numerics.runtime import each
-
-WEIGHT_PRECISION = 1.0
-NOISE_PRIOR = GroupPrior(1.0, 0.01)
 
 
 def update_covariate_model(key: Array, joint: Joint, path: Array) -> Params:
@@ -36,7 +34,7 @@ def update_covariate_model(key: Array, joint: Joint, path: Array) -> Params:
     used = np.pad(np.tri(count, k=-1), ((0, 0), (0, len(features) - count)), constant_values=1)
 
     def draw(used: Array, target: Array, scale: Array, normal: Array) -> Array:
-        precision = jnp.full(len(features), WEIGHT_PRECISION)
+        precision = jnp.full(len(features), COVARIATE_WEIGHT_PRECISION)
         weight = joint.modelled / scale
         regression = prepare(features * used[:, None], precision, jnp.zeros(0), target, weight)
         return used * draw_weights(regression, jnp.zeros((0, 0)), normal)[0]

@@ -15,11 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, random
 
-from tsmissing.inference.anchor import Anchor, Line
-from tsmissing.inference.design import Design, packed, unpacked
-from tsmissing.inference.hmc import HiddenMetric, Moved, Tuning, glide
-from tsmissing.inference.hyperparameters import log_weight_prior
-from tsmissing.inference.regression import (
+from tsmissing.inference.gibbs.anchor import Anchor, Line
+from tsmissing.inference.gibbs.design import Design, packed, unpacked
+from tsmissing.inference.gibbs.hmc import HiddenMetric, Moved, Tuning, glide
+from tsmissing.inference.gibbs.regression import (
     Regression,
     draw_weights,
     normal_behind,
@@ -29,6 +28,7 @@ from tsmissing.inference.regression import (
 from tsmissing.model import transition
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Params, Structure
+from tsmissing.model.weights import log_weight_prior
 from tsmissing.numerics.banded import Ties
 from tsmissing.numerics.linalg import orthonormalise, with_ridge
 from tsmissing.numerics.runtime import each

@@ -10,39 +10,20 @@ from tsmissing.model.joint import Joint
 from tsmissing.model.prior import VARYING_PRIOR_WIDTH, is_learned, log_floor, log_scale_prior
 from tsmissing.model.structure import Params, Structure
 from tsmissing.model.transition import varying_features, windows
+from tsmissing.model.weights import group_sums, weight_groups, weight_vector
 from tsmissing.numerics.draws import gamma, lattice_gibbs
 
 Density = Callable[[Array], Array]
 
 
-def _grouped(structure: Structure, params: Params) -> tuple[Array, np.ndarray]:
-    """Every weight under the hierarchical prior, and its group."""
-    lower = np.tril_indices(structure.coupled, -1)
-    parts = (
-        (params.hidden, structure.hidden_groups),
-        (params.output, structure.group("output")),
-        (params.linear, structure.linear_groups),
-        (params.coupling[lower], structure.group("coupling")),
-        (params.own[: len(structure.own_groups)], structure.own_groups),
-    )
-    groups = [np.broadcast_to(g, w.shape).ravel() for w, g in parts]
-    return jnp.concatenate([w.ravel() for w, _ in parts]), np.concatenate(groups)
-
-
-def log_weight_prior(structure: Structure, params: Params) -> Array:
-    """Given the precisions, and up to a constant."""
-    weights, groups = _grouped(structure, params)
-    return structure.dynamics.own.log_prior(params.own) - weights**2 @ params.precision[groups] / 2
-
-
 def update_precisions(key: Array, structure: Structure, params: Params) -> Params:
     """The conjugate draw: each group's precision given its weights."""
-    weights, groups = _grouped(structure, params)
-    if not len(groups):
+    groups = weight_groups(structure, params)
+    if not (groups >= 0).any():
         return params
     shape, rate = np.array([(p.shape, p.rate) for p in structure.group_priors]).T
-    count = np.bincount(groups, minlength=len(shape))
-    squares = jnp.zeros(len(shape)).at[groups].add(weights**2)
+    count = np.bincount(groups[groups >= 0], minlength=len(shape))
+    squares = group_sums(structure, params, weight_vector(structure, params) ** 2)
     drawn = gamma(key, jnp.asarray(np.maximum(shape + count / 2, 1))) / (rate + squares / 2)
     return params._replace(precision=jnp.where(count > 0, drawn, params.precision))
 

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
-from tsmissing.inference.anchor import movable
-from tsmissing.inference.hmc import learning_rate
+from tsmissing.inference.gibbs.anchor import movable
+from tsmissing.inference.gibbs.hmc import learning_rate
 from tsmissing.latent.stand_in import linearise, pull_of_readings
 from tsmissing.model.joint import Joint
 from tsmissing.model.prior import is_learned, log_floor, log_scale_prior

@@ -3,9 +3,15 @@
 import jax.numpy as jnp
 from jax import Array, random
 
-from tsmissing.inference.design import Design, packed, unpacked
-from tsmissing.inference.hmc import HiddenMetric, Moved, Tuning, glide
-from tsmissing.inference.regression import Regression, draw_weights, misfit, normal_behind, prepare
+from tsmissing.inference.gibbs.design import Design, packed, unpacked
+from tsmissing.inference.gibbs.hmc import HiddenMetric, Moved, Tuning, glide
+from tsmissing.inference.gibbs.regression import (
+    Regression,
+    draw_weights,
+    misfit,
+    normal_behind,
+    prepare,
+)
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Params
 from tsmissing.numerics.runtime import each

@@ -1,0 +1,171 @@
+"""Fitting a collection: series that compile alike run together."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from concurrent.futures import Executor, as_completed
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from tsmissing.api.fit import Fit
+from tsmissing.api.model import Model
+from tsmissing.api.prediction import Prediction
+from tsmissing.api.training import Training, settings
+from tsmissing.errors import ConvergenceWarning, InputError, require_whole
+from tsmissing.inference.posterior import Job, Method, Posterior
+from tsmissing.numerics.runtime import on_cpu
+
+CPU_CHUNK = 16  # series: what an interrupted batch can lose
+CHUNK_CELLS = 2**18  # bounds the memory of a chunk's draws
+
+
+def fit_many(
+    series: Mapping[Hashable, Any],
+    model: Model | None = None,
+    executor: Executor | None = None,
+    covariates: Any = None,
+    method: Method | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+    batch: int | None = None,
+) -> "Fits":
+    """Fit each series on its own, as `fit` would. One that fails goes to `.errors`.
+
+    `covariates` is one table for all, or a mapping by name. `batch` is how many chains one vmap
+    takes: by default what fits an accelerator, and one on a CPU, where threads are faster.
+    An `executor` from `concurrent.futures` or Dask is handed chunks of series.
+    """
+    model, method, progress = settings(model, method, seed, progress)
+    if not hasattr(series, "items") or isinstance(series, pd.Series):
+        raise InputError("fit_many takes a mapping of names to series, as in {'a': y1, 'b': y2}.")
+    if batch is not None:
+        require_whole("batch", batch, 1)
+    series, fits, errors = dict(series.items()), {}, {}
+    trainings, alike = {}, defaultdict(list)
+    for name, y in series.items():
+        try:
+            own = covariates.get(name) if isinstance(covariates, Mapping) else covariates
+            trainings[name] = training = Training.of(y, model, own)
+            alike[training.problem.structure, training.data().guess.shape].append(name)
+        except InputError as error:
+            errors[name] = error
+
+    def job(names: list[Hashable]) -> Job:
+        structure = trainings[names[0]].problem.structure
+        return Job(structure, [trainings[name].data() for name in names], seed, False, batch)
+
+    chunks = [chunk for (_, shape), names in alike.items() for chunk in _cut(names, shape, batch)]
+    with tqdm(total=len(trainings), desc="Fitting", unit="series", disable=not progress) as bar:
+        while chunks:
+            failed = []
+            for names, result in _results(executor, method, job, chunks):
+                try:
+                    posteriors = result()
+                except Exception as error:  # each then runs alone, so that only the culprit fails
+                    failed += [[name] for name in names if len(names) > 1]
+                    errors.update(dict.fromkeys(names if len(names) == 1 else [], error))
+                    continue
+                for name, posterior in zip(names, posteriors, strict=True):
+                    fits[name] = Fit(*trainings[name], posterior)
+                bar.update(len(names))
+            chunks = failed
+    return _reported(Fits({name: fits[name] for name in series if name in fits}, errors))
+
+
+class Fits(Mapping[Hashable, Fit]):
+    """A `Fit` by name, and in `errors` the exception of each series that has none.
+
+    Its tables have a first index level `name`, or one for each part of names that are tuples.
+    """
+
+    def __init__(self, fits: dict[Hashable, Fit], errors: dict[Hashable, Exception]) -> None:
+        self._fits, self.errors = fits, errors
+
+    def __getitem__(self, name: Hashable) -> Fit:
+        return self._fits[name]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    def __repr__(self) -> str:
+        converged = sum(fit.converged for fit in self.values())
+        return f"Fits of {len(self)} series: {converged} converged; {len(self.errors)} more failed"
+
+    def forecast(self, horizon: int, level: float = 0.9, **options: Any) -> pd.DataFrame:
+        """Every series' `forecast(horizon, **options).to_frame(level)`, as one table."""
+        return self._table(lambda _, fit: fit.forecast(horizon, **options).to_frame(level))
+
+    def impute(self, level: float = 0.9, **options: Any) -> pd.DataFrame:
+        """Every series' `impute(**options).to_frame(level)`, as one table."""
+        return self._table(lambda _, fit: fit.impute(**options).to_frame(level))
+
+    def score(self, truth: Mapping[Hashable, Any], horizon: int) -> pd.DataFrame:
+        """CRPS, RMSE and coverage of "forecast", "iterate" and, where there are gaps, "impute".
+
+        `truth` holds each series whole, from its first step to the end of the horizon.
+        """
+
+        def scores(name: Hashable, fit: Fit) -> pd.DataFrame:
+            if name not in truth:
+                raise InputError(f"truth has no series named {name!r}.")
+            made = {"forecast": fit.forecast(horizon), "iterate": fit.iterate(horizon)}
+            if not fit._record.table.observed.all():
+                made["impute"] = fit.impute()
+            rows = {task: each.score(_part(truth[name], each)) for task, each in made.items()}
+            return pd.DataFrame(rows).T.rename_axis("task")
+
+        return self._table(scores)
+
+    def _table(self, frame: Callable[[Hashable, Fit], pd.DataFrame]) -> pd.DataFrame:
+        if not self:
+            raise InputError("No series was fitted. See .errors for the causes.")
+        table = pd.concat({name: frame(name, fit) for name, fit in self.items()})
+        return (
+            table.rename_axis(["name", table.index.names[1]]) if table.index.nlevels == 2 else table
+        )
+
+
+def _cut(names: list[Hashable], shape: tuple[int, ...], batch: int | None) -> list[list[Hashable]]:
+    size = max(CHUNK_CELLS // int(np.prod(shape)), 1)
+    size = min(size, max(CPU_CHUNK, batch or 0)) if on_cpu() else size
+    return [names[i : i + size] for i in range(0, len(names), size)]
+
+
+def _results(
+    executor: Executor | None,
+    method: Method,
+    job: Callable[[list[Hashable]], Job],
+    chunks: list[list[Hashable]],
+) -> Iterator[tuple[list[Hashable], Callable[[], list[Posterior]]]]:
+    if executor is None:
+        yield from ((names, partial(method.infer, job(names))) for names in chunks)
+        return
+    futures = {executor.submit(method.infer, job(names)): names for names in chunks}
+    try:
+        yield from ((futures[future], future.result) for future in as_completed(futures))
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _reported(fits: Fits) -> Fits:
+    if fits.errors:
+        name, error = next(iter(fits.errors.items()))
+        message = f"{len(fits.errors)} series failed; see .errors. The first is {name!r}: {error}"
+        warnings.warn(message, stacklevel=3)
+    if names := [name for name, fit in fits.items() if not fit.converged]:
+        message = f"{len(names)} of {len(fits)} fits did not converge, such as {names[0]!r}."
+        warnings.warn(f"{message} See each one's notices.", ConvergenceWarning, stacklevel=3)
+    return fits
+
+
+def _part(truth: Any, prediction: Prediction) -> Any:
+    table = prediction._table
+    return truth if hasattr(truth, "iloc") else np.asarray(truth)[table.start : table.stop]

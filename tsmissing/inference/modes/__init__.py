@@ -1,0 +1,1 @@
+"""Training by optimisation: stochastic EM, the Laplace approximation and substitution."""
