@@ -68,7 +68,7 @@ def test_the_monte_carlo_gradient_is_the_likelihoods(y, em):
     with computing("float64"):
         draws = jax.vmap(jax.grad(complete_data), (None, 0))(jnp.zeros(4), pooled(paths))
     exact = optimize.approx_fprime(point(em), lambda p: log_likelihood(y, *p), 1e-6)
-    assert_mean(np.reshape(draws, (2, -1, 4)), exact)
+    assert_mean(np.asarray(draws).reshape(2, -1, 4), exact)
 
 
 def test_stochastic_em_reaches_the_maximum_likelihood(y, em):
@@ -157,10 +157,10 @@ def test_the_evidence_finds_the_lags_and_their_spacing():
     selection.table["weight"] = [0.5, 0.5, 0, 0]
     means = [fit.forecast(3).mean for fit in selection.fits[:2]]
     np.testing.assert_allclose(selection.forecast(3).mean, np.mean(means, 0), atol=0.1)
-    # A reading that only the shortest model would otherwise answer for, and that none reads.
-    y[1] += 30
-    spiked = tsm.select(y, lags=1, spacings=(1, 2), hidden=0, model=selection.best.model)
-    assert np.ptp(spiked.table["log_evidence"]) < 40
+    # The shortest model would otherwise answer for more readings than the others.
+    shortest = selection.fits[selection.table.query("lags == 1 and spacing == 1").index[0]]
+    alone = tsm.select(y, lags=1, hidden=0, model=shortest.model).best
+    assert abs(alone.log_evidence - shortest.log_evidence) > 0.1
 
 
 def test_a_minibatch_keeps_each_window_whole(em):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tsmissing.api.scoring import scores
 from tsmissing.data.readings import Readings
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
@@ -129,14 +130,7 @@ class Prediction:
         values = self._truth(truth)[self._drawn]
         if not (scored := ~np.isnan(values)).any():
             raise InputError("truth has no value at any predicted time. Check its index.")
-        errors = np.sort(self._samples[:, scored] - values[scored], axis=0)
-        levels = (np.arange(len(errors))[:, None] + 0.5) / len(errors)
-        lower, upper = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        return {
-            "crps": float(2 * np.mean(errors * ((errors > 0) - levels))),
-            "rmse": float(np.sqrt(np.mean((self._means - values)[scored] ** 2))),
-            "coverage": float(np.mean((lower <= 0) & (upper >= 0))),
-        }
+        return scores(self._samples[:, scored], self._means[scored], values[scored], level)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each time and variable: mean, median, std, and the interval's ends."""

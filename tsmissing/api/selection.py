@@ -19,6 +19,7 @@ from tsmissing.errors import InputError, require_whole
 from tsmissing.inference.modes.laplace import Laplace
 from tsmissing.inference.posterior import Job
 from tsmissing.model.dynamics import Linear, Net
+from tsmissing.model.user_dynamics import Custom, Known
 
 MOST_CANDIDATES = 200
 
@@ -40,10 +41,8 @@ def select(
     comes from `model`. All candidates answer for the same readings: those after the longest lag.
     """
     model, chosen, progress = settings(model, method or Laplace(), seed, progress)
-    if not isinstance(chosen, Laplace) or not (
-        model.dynamics == "auto" or type(model.dynamics) is Net
-    ):
-        raise InputError("select needs method=Laplace(), and dynamics that are a Net or left out.")
+    if not isinstance(chosen, Laplace) or isinstance(model.dynamics, Known | Custom):
+        raise InputError("select needs method=Laplace(), and neither Known nor Custom dynamics.")
     grid = list(
         itertools.product(
             _choices("lags", lags, 1),
@@ -54,7 +53,7 @@ def select(
     require_whole("The number of candidates", len(grid), 1, MOST_CANDIDATES)
     record, net = (
         training_record(y, covariates),
-        Net() if model.dynamics == "auto" else model.dynamics,
+        model.dynamics if isinstance(model.dynamics, Net) else Net(),
     )
 
     def candidate(base: Model, count: int, spacing: int, units: int) -> Training:
