@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from tsmissing.api.model import Model as Model
     from tsmissing.api.prediction import Prediction as Prediction
     from tsmissing.api.selection import select as select
-    from tsmissing.data.files import co2 as co2
+    from tsmissing.data.files.reader import read as read
     from tsmissing.data.readings import Readings as Readings
+    from tsmissing.data.samples import co2 as co2
     from tsmissing.errors import ConvergenceWarning as ConvergenceWarning
     from tsmissing.errors import InputError as InputError
     from tsmissing.inference.bayes import Bayes as Bayes
@@ -42,6 +43,7 @@ _HOMES = {
     "Model": "api.model",
     "Prediction": "api.prediction",
     "Readings": "data.readings",
+    "read": "data.files.reader",
     "Net": "model.dynamics",
     "Linear": "model.dynamics",
     "Known": "model.user_dynamics",
@@ -58,8 +60,8 @@ _HOMES = {
     "Substitution": "inference.modes.substitution",
     "InputError": "errors",
     "ConvergenceWarning": "errors",
-    "co2": "data.files",
     "shortcuts": "shortcuts",
+    "co2": "data.samples",
     "simulate": "simulate",
 }
 __all__ = list(_HOMES)

@@ -1,18 +1,20 @@
 """Putting the series, histories and covariates that a user passes on one grid."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tsmissing.data.frames import is_pandas
 from tsmissing.data.grid import MOST_STEPS
 from tsmissing.data.readings import Record
-from tsmissing.data.table import Table, is_pandas
+from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
 
 
 def training_record(y: Any, covariates: Any) -> Record:
-    record = Record.of(y)
+    record = _without_blanks(Record.of(y))
     table = record.table
     if covariates is not None:
         if _is_ensemble(covariates):
@@ -25,7 +27,7 @@ def training_record(y: Any, covariates: Any) -> Record:
             raise InputError(
                 f"There are no readings in {part.describe(variable)}"
                 f"{'' if part is table else ' of the covariates'} from {table.index[0]} to "
-                f"{table.index[-1]}. Pass at least one observed value."
+                f"{table.index[-1]}: it has no observed values. Pass at least one."
             )
     return record
 
@@ -68,6 +70,17 @@ def future_of(record: Record, horizon: int, start: Any) -> Record:
             "from earlier, pass a shorter history."
         )
     return record.rows(first, first + horizon)
+
+
+def _without_blanks(record: Record) -> Record:
+    """Nothing can be learned of a variable without readings, but the others need not suffer."""
+    blank = ~record.table.observed.any(0)
+    if blank.all() or not blank.any():
+        return record
+    names = ", ".join(record.table.describe(i) for i in np.flatnonzero(blank).tolist())
+    notice = f"There are no observed values in {names}, which stays missing in every result."
+    warnings.warn(notice, stacklevel=4)
+    return record.without(blank, notice)
 
 
 def _is_ensemble(covariates: Any) -> bool:

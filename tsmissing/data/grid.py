@@ -1,73 +1,73 @@
 """The regular time grid under a series. Times that are absent from it are gaps."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries import offsets
-from pandas.tseries.frequencies import to_offset
+from pandas.tseries.offsets import BaseOffset
 
 from tsmissing.errors import InputError
 
 MOST_STEPS = 2_000_000
+MOST_JITTER = 0.25  # of a step
+DAY, WEEK, YEAR = (pd.Timedelta(days=days) for days in (1, 7, 365.25))
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 @dataclass(frozen=True)
-class Grid:
-    """Step 0 is at `origin`. `step` is a number, a count of periods or a pandas offset."""
+class Grid(ABC):
+    """Step 0 is at `origin`. `name` is that of the index."""
 
     origin: Any
     step: Any
     name: Any = None
 
-    @classmethod
-    def under(cls, index: pd.Index) -> "Grid":
-        """The coarsest grid that holds every time of a sorted index."""
-        if isinstance(index, pd.DatetimeIndex):
-            steps = _date_steps(index)
-        elif isinstance(index, pd.TimedeltaIndex):
-            steps = [(index[1:] - index[:-1]).min() if len(index) > 1 else pd.Timedelta("1s")]
-        else:
-            gaps = np.diff(index.asi8 if isinstance(index, pd.PeriodIndex) else index.to_numpy())
-            steps = [_number_step(gaps)]
-        for step in steps:
-            grid = cls(index[0], step, index.name)
-            if grid._find(index) is not None:
-                return grid
-        raise InputError(
-            f"The times from {index[0]} to {index[-1]} are not evenly spaced, even allowing for "
-            "absent rows. Put them on a regular grid first, for example with pandas' resample."
-        )
+    @abstractmethod
+    def _labels(self, start: int, stop: int) -> pd.Index: ...
+
+    @abstractmethod
+    def locate(self, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest step to each of some sorted times, and how far off it is, in steps."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The spacing in words."""
 
     def labels(self, start: int, stop: int) -> pd.Index:
-        if not isinstance(self.origin, pd.Timestamp):
-            return pd.Index(self.origin + self.step * np.arange(start, stop), name=self.name)
-        shared = {"freq": self.step, "unit": self.origin.unit, "name": self.name}
-        first = pd.date_range(end=self.origin, periods=1 - min(start, 0), **shared)[0]
-        return pd.date_range(first, periods=stop - min(start, 0), **shared)[max(start, 0) :]
+        try:
+            return self._labels(start, stop).rename(self.name)
+        except (OverflowError, ValueError) as error:
+            raise InputError(
+                f"{stop:,} steps from {self.origin} reach past the dates that can be written. "
+                "Look for a mistyped time, or use a shorter horizon."
+            ) from error
 
     def positions(self, index: pd.Index, what: str) -> np.ndarray:
-        """The step numbers of sorted times, which must lie on the grid."""
+        """The step numbers of sorted times, which may scatter about the grid but not be shifted."""
         try:
-            found = self._find(index)
-        except (TypeError, AttributeError, pd.errors.IncompatibleFrequency):
-            found = None
-        if found is None:
-            raise InputError(
-                f"{what} (from {index[0]}) does not lie on the series' time grid, which runs "
-                f"{', '.join(map(str, self.labels(0, 3)))}, ... Use the same kind and spacing."
-            )
-        return found
+            found, misfit = self.locate(index)
+            scattered = abs(np.median(misfit)) <= 0.01 + np.ptp(misfit)
+            if scattered and np.abs(misfit).max() <= MOST_JITTER:
+                return found
+        except (TypeError, AttributeError, OverflowError, pd.errors.IncompatibleFrequency):
+            pass  # another kind of time
+        raise InputError(
+            f"{what} (from {index[0]}) does not lie on the series' time grid, which runs "
+            f"{', '.join(map(str, self.labels(0, 3)))}, ... Use the same kind and spacing."
+        )
 
     def position(self, time: Any, what: str) -> int:
-        """The step number of one time, which may be a string where times are dates."""
+        """The step number of one time, which may be a string."""
         try:
             if isinstance(self.origin, pd.Period):
                 time = pd.Period(time, self.origin.freq)
             elif isinstance(self.origin, pd.Timestamp):
                 time = pd.Timestamp(time)
                 time = time if time.tz else time.tz_localize(self.origin.tz)
+            elif isinstance(time, str):
+                time = pd.Timedelta(time) if isinstance(self.origin, pd.Timedelta) else float(time)
         except ValueError as error:
             raise InputError(f"{what} must be a time like {self.origin}, not {time!r}.") from error
         return int(self.positions(pd.Index([time]), what)[0])
@@ -78,62 +78,201 @@ class Grid:
         if not isinstance(self.origin, pd.Timestamp | pd.Period):
             return None
         span = self.labels(0, 61)
-        span = span.to_timestamp() if isinstance(span, pd.PeriodIndex) else span
+        span = span.to_timestamp() if isinstance(span, pd.PeriodIndex) else wall_clock(span)
         return (span[-1] - span[0]) / 60
 
-    def _find(self, index: pd.Index) -> np.ndarray | None:
-        if isinstance(self.origin, pd.Timestamp):
-            estimate = np.asarray((index[[0, -1]] - self.origin) / self.duration)
-            slack = 3 + 0.02 * np.abs(estimate)
-            _refuse_if_long(np.ptp([0, *estimate]), index)
-            start, stop = int(min(estimate[0] - slack[0], 0)), int(estimate[1] + slack[1])
-            found = self.labels(start, max(stop, 1)).get_indexer(index)
-            return found + start if (found >= 0).all() else None
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        """The steps in a day, a week and a year, where times are dates."""
+        duration = self.duration
+        return () if duration is None else (DAY / duration, WEEK / duration, YEAR / duration)
+
+    def _wall_clock(self, index: pd.Index) -> pd.DatetimeIndex:
+        if (index.tz is None) != (self.origin.tz is None):
+            raise TypeError("Only one side has a time zone.")
+        return wall_clock(index.tz_convert(self.origin.tz) if index.tz else index)
+
+    def _zoned(self, clock: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        clock = clock.as_unit(self.origin.unit)
+        if self.origin.tz is None:
+            return clock
+        summer = np.ones(len(clock), bool)
+        return clock.tz_localize(self.origin.tz, ambiguous=summer, nonexistent="shift_forward")
+
+
+@dataclass(frozen=True)
+class EvenGrid(Grid):
+    """Equal steps: a number, a count of periods or a Timedelta."""
+
+    decimals: int | None = None  # to which fractional times were written
+
+    def _labels(self, start: int, stop: int) -> pd.Index:
+        first, count = self.origin + self.step * start, stop - start
+        if isinstance(first, pd.Timestamp):
+            return pd.date_range(first, periods=count, freq=self._tick, unit=self.origin.unit)
+        if isinstance(first, pd.Period):
+            return pd.PeriodIndex.from_ordinals(
+                first.ordinal + self.step * first.freq.n * np.arange(count), freq=first.freq
+            )
+        times = self.origin + self.step * np.arange(start, stop)
+        return pd.Index(times if self.decimals is None else times.round(self.decimals))
+
+    def locate(self, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(self.origin, pd.Period):
             if index.freq != self.origin.freq:
-                return None
-            exact = (index.asi8 - self.origin.ordinal) / self.step
+                raise TypeError("The periods differ.")
+            exact = (index.asi8 - self.origin.ordinal) / (self.step * index.freq.n)
         else:
+            index = index.astype(np.int64) if index.dtype.kind == "u" else index
             exact = np.asarray((index - self.origin) / self.step, float)
-        _refuse_if_long(exact[-1] - exact[0], index)
-        found = np.rint(exact).astype(int)
-        return found if np.abs(exact - found).max() < 0.01 else None
+        refuse_if_long(np.ptp([0, exact[0], exact[-1]]), index)
+        return np.rint(exact).astype(int), exact - np.rint(exact)
+
+    def describe(self) -> str:
+        if isinstance(self.step, pd.Timedelta):
+            return f"every {length_in_words(self.step)}"
+        return f"in steps of {self.step:g}"
+
+    @property
+    def duration(self) -> pd.Timedelta | None:
+        return self.step if isinstance(self.origin, pd.Timestamp) else super().duration
+
+    @property
+    def _tick(self) -> BaseOffset:
+        """Whole days are given in hours, since pandas' own follow the clock changes."""
+        hours, rest = divmod(self.step, pd.Timedelta(hours=1))
+        return self.step if rest else pd.offsets.Hour(hours)
 
 
-def _refuse_if_long(steps: float, index: pd.Index) -> None:
-    if steps > MOST_STEPS:
+@dataclass(frozen=True)
+class OffsetGrid(Grid):
+    """Steps of a pandas offset on the local calendar: days, month ends, the 15th."""
+
+    def _labels(self, start: int, stop: int) -> pd.Index:
+        return self._zoned(self._clock(start, stop))
+
+    def locate(self, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        clock = self._wall_clock(index)
+        ends = np.asarray((clock[[0, -1]] - self._clock(0, 1)[0]) / self.duration)
+        refuse_if_long(np.ptp([0, *ends]), index)
+        slack = 40 + 0.02 * np.abs(ends) if self._is_uneven else 2 + 0.002 * np.abs(ends)
+        start, stop = int(ends[0] - slack[0]), int(ends[1] + slack[1]) + 1
+        try:
+            slots = self._clock(start, stop).asi8
+        except (OverflowError, ValueError) as error:
+            raise InputError(
+                f"The times from {index[0]} to {index[-1]} reach past the dates that can be "
+                "written. Look for a mistyped time."
+            ) from error
+        found, off = _nearest(slots, clock.asi8)
+        return start + found, off / np.diff(slots).min()
+
+    def describe(self) -> str:
+        step = self.step
+        if isinstance(step, pd.offsets.Day):
+            return f"every {length_in_words(step.n * DAY)}"
+        if months := getattr(step, "months", 0):
+            return f"every {_count(months * step.n, 'month')}, on day {self.origin.day}"
+        if where := _PLACES_IN_A_MONTH.get(step.name):
+            return f"every {_count(step.n, 'month')}, on the {where}"
+        return f"at pandas' frequency {step.freqstr}"
+
+    @property
+    def _is_uneven(self) -> bool:
+        """Holidays and closing hours make the average step a poor guide."""
+        return isinstance(self.step, pd.offsets.BusinessDay | pd.offsets.BusinessHour)
+
+    def _clock(self, start: int, stop: int) -> pd.DatetimeIndex:
+        origin = self.origin.tz_localize(None).as_unit("us")
+        first = origin + start * self.step if start else origin
+        return pd.date_range(first, periods=stop - start, freq=self.step, unit="us")
+
+
+@dataclass(frozen=True)
+class WeekGrid(Grid):
+    """Steps of the local clock on some `weekdays`, at some `hours`: when a shop is open."""
+
+    weekdays: tuple[int, ...] = tuple(range(7))
+    hours: tuple[int, ...] = (0,)  # microseconds after midnight
+
+    def _labels(self, start: int, stop: int) -> pd.Index:
+        weeks, slot = np.divmod(self._first + np.arange(start, stop), len(self._slots))
+        ticks = _MONDAY + weeks * _WEEK + self._slots[slot]
+        return self._zoned(pd.DatetimeIndex(ticks.astype("datetime64[us]")))
+
+    def locate(self, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        found, misfit = self._since_monday(index)
+        refuse_if_long(np.ptp([self._first, found[0], found[-1]]), index)
+        return found - self._first, misfit
+
+    def describe(self) -> str:
+        words = f"every {length_in_words(self.step)}"
+        if len(self.hours) * self.step < DAY:
+            ends = (pd.Timestamp(self.hours[i], unit="us") for i in (0, -1))
+            words += " from {:%H:%M} to {:%H:%M}".format(*ends)
+        if len(self.weekdays) < 7:
+            words += f" on {', '.join(WEEKDAYS[day] for day in self.weekdays)}"
+        return words
+
+    @property
+    def duration(self) -> pd.Timedelta:
+        return WEEK / len(self._slots)
+
+    @property
+    def cycles(self) -> tuple[float, ...]:
+        return len(self.hours), *super().cycles[1:]
+
+    @property
+    def _slots(self) -> np.ndarray:
+        return np.add.outer(np.array(self.weekdays) * (_WEEK // 7), self.hours).ravel()
+
+    @property
+    def _first(self) -> int:
+        return int(self._since_monday(pd.Index([self.origin]))[0][0])
+
+    def _since_monday(self, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        weeks, within = np.divmod(self._wall_clock(index).asi8 - _MONDAY, _WEEK)
+        slots = self._slots
+        found, off = _nearest(np.r_[slots[-1] - _WEEK, slots, slots[0] + _WEEK], within)
+        return weeks * len(slots) + found - 1, off / (self.step / pd.Timedelta(microseconds=1))
+
+
+_WEEK = WEEK // pd.Timedelta(microseconds=1)
+_MONDAY = 4 * _WEEK // 7  # the first after 1970 began
+_PLACES_IN_A_MONTH = {
+    "MS": "first day",
+    "ME": "last day",
+    "BMS": "first weekday",
+    "BME": "last weekday",
+}
+
+
+def wall_clock(index: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """What the local clock showed, in microseconds."""
+    return index.tz_localize(None).as_unit("us")
+
+
+def refuse_if_long(steps: float, index: pd.Index) -> None:
+    if not steps <= MOST_STEPS:
         raise InputError(
             f"The times from {index[0]} to {index[-1]} make a grid of {steps:,.0f} steps, past "
-            f"the limit of {MOST_STEPS:,}. Look for a mistyped time, or resample."
+            f"the limit of {MOST_STEPS:,}. Look for a mistyped time, or use a coarser spacing "
+            "(--freq, or pandas' resample)."
         )
 
 
-def _number_step(gaps: np.ndarray) -> Any:
-    if not len(gaps):
-        return 1
-    if gaps.dtype.kind != "f":
-        return int(np.gcd.reduce(gaps))
-    return float(gaps.sum() / np.rint(gaps / gaps.min()).sum())  # averages rounding errors away
+def length_in_words(length: pd.Timedelta) -> str:
+    for unit in ("day", "hour", "minute"):
+        count, rest = divmod(length, pd.Timedelta(1, unit))
+        if count and not rest:
+            return _count(count, unit)
+    return _count(length.total_seconds(), "second")
 
 
-def _date_steps(index: pd.DatetimeIndex) -> list[Any]:
-    """Candidate steps, coarsest first."""
-    if index.freq is not None:
-        return [index.freq]
-    if len(index) == 1:
-        return [offsets.Day()]
-    clock = index.tz_localize(None)
-    if (clock - clock.normalize()).nunique() > 1:
-        return [to_offset((index[1:] - index[:-1]).min())]
-    days = _number_step(np.diff(clock.to_numpy("datetime64[D]").astype(int)))
-    months = _number_step(np.diff(clock.year * 12 + clock.month))
-    steps: list[Any] = [offsets.Day(days)]
-    if days == 1 and len(index) > 15 and clock.day_of_week.max() < 5:
-        steps.insert(0, offsets.BusinessDay())
-    if clock.is_month_end.all():
-        steps.insert(0, offsets.MonthEnd(months))
-    elif clock.is_month_start.all():
-        steps.insert(0, offsets.MonthBegin(months))
-    elif clock.day.nunique() == 1:
-        steps.insert(0, pd.DateOffset(months=months))
-    return steps
+def _count(count: float, unit: str) -> str:
+    return f"{count:g} {unit}{'s' * (count != 1)}"
+
+
+def _nearest(slots: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    found = np.searchsorted(slots[:-1] + np.diff(slots) // 2, ticks)
+    return found, ticks - slots[found]

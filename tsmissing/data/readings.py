@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsmissing.data.table import Table, as_frame, is_pandas
+from tsmissing.data.frames import as_frame, is_pandas
+from tsmissing.data.table import Table
 from tsmissing.errors import InputError
 
 
@@ -21,12 +22,21 @@ class Readings:
     Bounds say where a missing value lies: `lower` for a gauge that overtopped, `upper` for a
     detection limit. Where they are shaped like `values`, a value that equals its bound counts as
     missing too.
+
+    `notices` says what `read` made of a file, and passes into the fit's.
     """
 
     values: Any
     errors: Any = None
     lower: Any = None
     upper: Any = None
+    notices: tuple[str, ...] = ()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the readings above a map of their gaps. Returns the axes."""
+        from tsmissing.plots.gaps import draw_gaps  # Matplotlib is slow to import
+
+        return draw_gaps(Record.of(self), ax)
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class Record:
         """Without covariates. `like` gives the grid and the variables."""
         readings = y if isinstance(y, Readings) else Readings(y)
         table = like.align(readings.values, what) if like else Table.of(readings.values)
+        table = replace(table, notices=(*readings.notices, *table.notices))
         errors, lower, upper = (_beside(readings, n, table) for n in ("errors", "lower", "upper"))
         table.refuse(errors < 0, errors, "has the negative error", "Errors are zero or more.")
         table.refuse(lower > upper, lower, "has the lower bound", "It exceeds the upper one.")
@@ -60,7 +71,12 @@ class Record:
         values = np.where(np.isnan(values) & (lower == upper), lower, values)
         bounds = (np.where(np.isnan(values), bound, np.nan) for bound in (lower, upper))
         parts = (table.holding(part, table.start) for part in (values, errors, *bounds))
-        return cls(*parts, replace(table, values=values[:, :0], names=pd.Index([])))  # type: ignore[call-arg]
+        none = replace(table, values=values[:, :0], names=pd.Index([]), notices=(), blank=())
+        return cls(*parts, none)  # type: ignore[call-arg]
+
+    def without(self, blank: np.ndarray, notice: str) -> "Record":
+        table, *rest = (part.without(blank) for part in self._parts)
+        return Record(replace(table, notices=(*table.notices, notice)), *rest, self.covariates)  # type: ignore[call-arg]
 
     def rows(self, start: int, stop: int) -> "Record":
         parts = (part.rows(start, stop) for part in self._parts)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsmissing.data.frames import as_frame, is_pandas, numeric_frame
 from tsmissing.data.grid import Grid
+from tsmissing.data.placing import offset_named, place
 from tsmissing.errors import InputError, require_whole
-
-MOST_VARIABLES = 20
 
 
 @dataclass(frozen=True)
@@ -23,46 +23,54 @@ class Table:
     names: pd.Index
     is_labelled: bool  # it came as pandas, not as a bare array
     is_flat: bool  # it came with one axis
+    notices: tuple[str, ...] = ()  # of what was done to the rows
+    blank: tuple[tuple[int, Any], ...] = ()  # the place and name of each column left out as empty
 
     @classmethod
     def of(cls, y: Any) -> "Table":
-        frame = _numeric_frame(y, "The series")
-        grid = Grid.under(frame.index)
-        values, start = _spread(frame, grid.positions(frame.index, "The series"))
-        return cls(values, grid, start, frame.columns, is_pandas(y), np.ndim(y) == 1)
+        frame = numeric_frame(y, "The series")
+        values, grid, start, notices = place(frame, "The series")
+        return cls(values, grid, start, frame.columns, is_pandas(y), np.ndim(y) == 1, notices)
 
     def beside(self, y: Any, what: str) -> "Table":
         """A series of other variables, on this grid."""
         names = as_frame(y, what).columns
-        return replace(self, names=names, is_labelled=is_pandas(y), is_flat=np.ndim(y) == 1).align(
-            y, what
-        )
+        like = Table(self.values, self.grid, self.start, names, is_pandas(y), np.ndim(y) == 1)
+        return like.align(y, what)
 
     def align(self, y: Any, what: str, start: int = 0, spaced: bool = True) -> "Table":
         """Another series of these variables, on this grid. A bare array begins at `start`.
 
         Unless `spaced` is false, one with a coarser spacing is refused.
         """
-        frame = _numeric_frame(y, what)
+        frame = numeric_frame(y, what)
         if isinstance(y, pd.DataFrame) and self.is_labelled and not self.is_flat:
             if absent := [name for name in self.names if name not in frame]:
                 raise InputError(f"{what} lacks the columns {absent}. Add them, empty if unknown.")
             frame = frame[self.names]
+        elif self.blank and frame.shape[1] == len(self.columns):
+            frame = frame.drop(columns=frame.columns[[at for at, _ in self.blank]])
         if frame.shape[1] != len(self.names):
             raise InputError(
                 f"{what} has {frame.shape[1]} variables, where {len(self.names)} were fitted "
                 f"({self.describe_all()}). Pass the same variables."
             )
-        if is_pandas(y):
-            positions = self.grid.positions(frame.index, what)
-        else:
-            positions = start + np.arange(len(frame))
-        if spaced and len(positions) > 5 and (stride := np.gcd.reduce(np.diff(positions))) > 1:
-            raise InputError(
-                f"{what} has one row for every {stride} steps of the fitted series. Use the same "
-                "spacing; if the steps between really are gaps, add them as rows of NaN."
-            )
-        return self.holding(*_spread(frame, positions))
+        if not is_pandas(y):
+            return replace(self, values=frame.to_numpy(copy=True), start=start, notices=())
+        values, _, start, notices = place(frame, what, self.grid)
+        if spaced and len(values) > len(frame) > 5:
+            positions = self.grid.positions(frame.index.sort_values(), what)
+            if (stride := np.gcd.reduce(np.diff(positions))) > 1:
+                raise InputError(
+                    f"{what} has one row for every {stride} steps of the fitted series. Use the "
+                    "same spacing; if the steps between really are gaps, add them as rows of NaN."
+                )
+        return replace(self, values=values, start=start, notices=notices)
+
+    def without(self, blank: np.ndarray) -> "Table":
+        """Set aside the variables marked in `blank`. Results show them as NaN."""
+        left_out = tuple(zip(np.flatnonzero(blank).tolist(), self.names[blank], strict=True))
+        return replace(self, values=self.values[:, ~blank], names=self.names[~blank], blank=left_out)
 
     def holding(self, values: np.ndarray, start: int) -> "Table":
         return replace(self, values=values, start=start)
@@ -90,13 +98,32 @@ class Table:
     def observed(self) -> np.ndarray:
         return ~np.isnan(self.values)
 
+    @property
+    def columns(self) -> pd.Index:
+        """The names as they came, blank ones included."""
+        columns = self.names
+        for at, name in self.blank:
+            columns = columns.insert(at, name)
+        return columns
+
+    def widened(self, values: np.ndarray) -> np.ndarray:
+        """(..., variables) to (..., columns)."""
+        places = [at - before for before, (at, _) in enumerate(self.blank)]
+        return np.insert(values, places, np.nan, axis=-1) if places else values
+
     def label(self, values: np.ndarray, index: pd.Index) -> Any:
         """(time, variables) in the form that the series came in."""
         if not self.is_labelled:
-            return values[:, 0] if self.is_flat else values
+            return values[:, 0] if self.is_flat else self.widened(values)
         if self.is_flat:
             return pd.Series(values[:, 0], index, name=self.names[0])
-        return pd.DataFrame(values, index, self.names)
+        return pd.DataFrame(self.widened(values), index, self.columns)
+
+    def gap_lengths(self) -> np.ndarray:
+        """(time, variables): the length of the gap that each cell lies in, or zero."""
+        runs = np.cumsum(self.observed, 0).T
+        pairs = zip(runs, ~self.observed.T, strict=True)
+        return np.stack([np.bincount(run, gap).astype(int)[run] * gap for run, gap in pairs], 1)
 
     def periods(self, freq: str | int) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         """Group the rows: each period's label, the rows' edges, and which periods are cut short."""
@@ -106,13 +133,12 @@ class Table:
             labels = index[1:-1:freq].insert(0, index[0])
         else:
             dates = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-            try:
-                sizes = pd.Series(0, dates).resample(freq).size()
-            except (TypeError, ValueError) as error:
-                raise InputError(
-                    f"Cannot group by {freq!r}. Give a number of steps or, for dated series, a "
-                    f'pandas frequency such as "YS": {error}'
-                ) from error
+            if not isinstance(dates, pd.DatetimeIndex | pd.TimedeltaIndex):
+                raise InputError(f"Cannot group by {freq!r} without dates. Give a number of steps.")
+            offset = offset_named(freq)
+            if dates[0] + 3 * offset < dates[1]:
+                raise InputError(f"{freq!r} is shorter than a step. Give a longer period.")
+            sizes = pd.Series(0, dates).resample(offset).size()
             which, labels = np.repeat(np.arange(len(sizes)), sizes), sizes.index
         present, first = np.unique(which[1:-1], return_index=True)
         return labels[present], np.append(first, len(self.values)), np.isin(present, which[[0, -1]])
@@ -140,75 +166,3 @@ class Table:
             if seen.any():
                 column[:] = np.where(seen, y, np.interp(self.times, self.times[seen], y[seen]))
         return filled
-
-
-def is_pandas(y: Any) -> bool:
-    return isinstance(y, pd.Series | pd.DataFrame)
-
-
-def _spread(frame: pd.DataFrame, positions: np.ndarray) -> tuple[np.ndarray, int]:
-    values = np.full((positions[-1] - positions[0] + 1, frame.shape[1]), np.nan)
-    values[positions - positions[0]] = frame.to_numpy()
-    return values, int(positions[0])
-
-
-def _numeric_frame(y: Any, what: str) -> pd.DataFrame:
-    """A sorted float64 copy, or an error that says what is in the way."""
-    frame = as_frame(y, what)
-    if frame.empty:
-        raise InputError(f"{what} is empty. Pass at least one reading.")
-    if frame.shape[1] > MOST_VARIABLES:
-        raise InputError(
-            f"{what} has {frame.shape[1]} variables, past the limit of {MOST_VARIABLES}. "
-            "Time must run down the rows."
-        )
-    index = frame.index
-    if index.inferred_type in ("date", "datetime"):
-        frame = frame.set_axis(index := pd.DatetimeIndex(index))
-    if not (index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex)) or index.hasnans:
-        raise InputError(
-            f"{what} needs a date or a number in every row of its index, which begins with "
-            f"{index[0]!r}. Convert it with pandas.to_datetime, and drop rows without a time."
-        )
-    if index.has_duplicates:
-        raise InputError(
-            f"{what} has several rows at {index[index.duplicated()][0]}. Keep one, or average them."
-        )
-    if frame.columns.has_duplicates:
-        raise InputError(f"{what} has columns of the same name. Rename them.")
-    columns = [_numbers(column, what) for _, column in frame.items()]
-    return pd.DataFrame(np.stack(columns, 1), index, frame.columns).sort_index()
-
-
-def as_frame(y: Any, what: str) -> pd.DataFrame:
-    if is_pandas(y):
-        return y.to_frame(y.name) if isinstance(y, pd.Series) else y
-    try:
-        array = np.asanyarray(y)
-    except ValueError as error:
-        raise InputError(f"{what} has rows of different lengths. Mark gaps with NaN.") from error
-    if array.ndim not in (1, 2):
-        raise InputError(
-            f"{what} must be a pandas Series or DataFrame, or an array of shape (time,) or "
-            f"(time, variables); got {type(y).__name__} of shape {array.shape}."
-        )
-    return pd.DataFrame(array, columns=[None] if array.ndim == 1 else None)
-
-
-def _numbers(column: pd.Series, what: str) -> np.ndarray:
-    where = what if column.name is None else f"{what}, in column {column.name!r},"
-    if column.dtype.kind in "mMc":
-        raise InputError(
-            f"{where} holds {column.dtype} values, not real numbers. Times belong in the index."
-        )
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (bad := ~np.isfinite(numbers) & column.notna().to_numpy()).any():
-        value = column[bad].iloc[0]
-        kind = f"the text {value!r}" if isinstance(value, str) else f"{value}"
-        raise InputError(
-            f"{where} holds {kind} at {column.index[bad][0]}, which is not a finite number. "
-            "Correct it, or mark it as a gap (NaN, or an empty cell)."
-        )
-    if column.dtype.kind == "O":  # pandas' own parser may round the last digit of text
-        return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(float)
-    return numbers

@@ -1,0 +1,106 @@
+"""Splitting text into cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+
+import pandas as pd
+
+from tsmissing.data.files.sheet import refuse_if_large
+from tsmissing.data.files.spelling import is_number, is_value
+from tsmissing.errors import InputError
+
+DELIMITERS = ("\t", ";", "|", ",", " ")  # of two that explain as much, the earlier wins
+SAMPLE_LINES = 400
+SKIPPED = "#"  # stands in for a line without data, so that the others keep their numbers
+_COMMENT = re.compile(r"\n *(?:#(?!N/A|[A-Z/0]+[!?]|#+\n)|```)[^\n]*")
+
+
+def split_text(text: str, name: str) -> tuple[pd.DataFrame, str | None]:
+    """Cells of text, indexed by line from 0, and the delimiter unless there is one column."""
+    if "\0" in text:
+        raise InputError(
+            f"{name} holds NUL bytes, so it is damaged, binary, or UTF-16 (--encoding utf-16)."
+        )
+    if not text or text.isspace():
+        raise InputError(f"{name} is empty. Check the export.")
+    text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
+    refuse_if_large(lines := text.count("\n") - 1, 1, name)
+    top = text[: 1 << 22].split("\n", 10 * SAMPLE_LINES)[1:]
+    if "#" in text or "```" in text:
+        text = _COMMENT.sub(f"\n{SKIPPED}", text)
+    sample = [line for line in top if not _is_comment(line)][:SAMPLE_LINES]
+    try:
+        delimiter = _delimiter(sample)
+        width = max(map(len, _split(sample, delimiter)), default=1) or 1
+        refuse_if_large(lines, width, name)
+        if delimiter:  # only in a lone column is an empty line a gap
+            text = re.sub(r"\n *(?=\n)", f"\n{SKIPPED}", text)
+        cells = pd.read_csv(
+            io.BytesIO(text[1:].encode(errors="replace")),
+            sep=r"\s+" if delimiter == " " else delimiter or "\x1f",
+            names=range(width),
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+        cells = cells[cells[0].to_numpy() != SKIPPED]
+        return _with_commented_header(cells, top, delimiter), delimiter
+    except (pd.errors.ParserError, csv.Error) as error:
+        cause = str(error).split("error: ")[-1].strip()
+        raise InputError(
+            f"{name} is not a table: {cause}. Look there for a stray delimiter or quotation mark."
+        ) from error
+
+
+def _is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(f"\n{line}\n"))
+
+
+def _split(lines: list[str], delimiter: str | None) -> list[list[str]]:
+    if delimiter == " ":
+        lines = [" ".join(re.split(r"[ \t]+", line.strip(" \t"))) for line in lines]
+    return list(csv.reader(lines, delimiter=delimiter or "\x1f", skipinitialspace=True))
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    """The one that leaves most digits in cells that are numbers or times.
+
+    The standard sniffer goes by how often characters recur, so titles and decimal commas fool it.
+    """
+    best, most = None, 0
+    for delimiter in DELIMITERS:
+        if not any(delimiter in line for line in lines):
+            continue
+        rows = [(len(row), _digits(row)) for row in _split(lines, delimiter)]
+        widths = Counter(width > 1 for width, digits in rows if digits)
+        digits = sum(digits for _, digits in rows)
+        if widths[True] > widths[False] and digits > most:
+            best, most = delimiter, digits
+    if best in (",", " "):
+        whole = [is_number(line) or not any(map(is_number, line.split(best))) for line in lines]
+        first = next((i for i, line in enumerate(lines) if is_number(line)), 0)
+        if all(whole) and first and best not in lines[first - 1]:
+            return None  # one column, with decimal commas
+    return best
+
+
+def _digits(row: list[str]) -> int:
+    return sum(sum(map(str.isdigit, cell)) for cell in row[:100] if is_value(cell))
+
+
+def _with_commented_header(
+    cells: pd.DataFrame, top: list[str], delimiter: str | None
+) -> pd.DataFrame:
+    """Where data follow comments at once, the last comments may hold the names, as NumPy's do."""
+    if cells.empty or not any(map(is_value, cells.iloc[0])):
+        return cells
+    first = cells.index[0]
+    for line in top[max(first - 2, 0) : first]:
+        if _is_comment(line):
+            names = _split([line.lstrip(" #") or "#"], delimiter)[0]
+            if len(names) == cells.shape[1] and not any(map(is_value, names)):
+                return pd.concat([pd.DataFrame([names], [first - 1], dtype=object), cells])
+    return cells

@@ -1,0 +1,105 @@
+"""Evenly spaced numbers behind sorted ones, of which many may be absent or slightly off."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsmissing.data.grid import MOST_JITTER
+
+FEWEST_NEIGHBOURS = 0.1  # the share of rows one step apart that shows a step to be real
+LEAST_OCCUPANCY = 0.2
+LUCK = 0.01  # the chance that unrelated times would lie so near a lattice
+
+
+class Lattice(NamedTuple):
+    origin: Any
+    step: Any
+
+
+def dense_lattice(ticks: np.ndarray) -> Lattice | None:
+    """The coarsest that holds all of some integers, if they often lie on neighbouring points."""
+    gaps = np.diff(ticks)
+    step = int(np.gcd.reduce(gaps))
+    real = step and np.mean(gaps == step) >= FEWEST_NEIGHBOURS
+    return Lattice(int(ticks[0]), step) if real else None
+
+
+def sparse_lattice(ticks: np.ndarray) -> Lattice | None:
+    """The same if they fill a fair part of it, and it is not just there for a few strays."""
+    gaps = np.diff(ticks)
+    step, usual = int(np.gcd.reduce(gaps)), int(np.median(gaps))
+    if not step or len(gaps) * step < LEAST_OCCUPANCY * gaps.sum():
+        return None
+    strays = len(gaps) > 10 and usual > step and np.mean(gaps % usual == 0) > 0.8
+    return None if strays else Lattice(int(ticks[0]), step)
+
+
+def jittered_lattice(
+    ticks: np.ndarray, rounds: Sequence[Any], nominal: float = np.inf
+) -> Lattice | None:
+    """The roundest that passes near all `ticks`, with its step a multiple of one of `rounds`.
+
+    A clock drifts, so a step that is round to `nominal` or coarser wins even if another fits better.
+    """
+    elapsed = (ticks - ticks[0]).astype(float)
+    gaps = np.diff(elapsed)
+    for rough in np.unique(np.quantile(gaps, [0.1, 0.25, 0.5], method="lower"))[::-1]:
+        if rough <= 0:
+            continue
+        fitted = _mean_step(elapsed, rough)
+        steps: dict[Any, Any] = {}
+        for unit in rounds:
+            if abs((step := round(fitted / unit) * unit) / fitted - 1) < 0.05:
+                steps.setdefault(step, unit)
+        if ticks.dtype.kind == "f":
+            steps.setdefault(fitted, 0)
+        fits = {}
+        for step, unit in steps.items():
+            fits[step] = phase, spread = _phase(elapsed, step)
+            if unit >= nominal and _is_near(spread, len(ticks)):
+                return Lattice(_origin(ticks, phase, spread, step, rounds), step)
+        least = min((spread for _, spread in fits.values()), default=1)
+        for step, (phase, spread) in fits.items():
+            if spread <= 1.5 * least + 1e-9 and _is_near(spread, len(ticks)):
+                return Lattice(_origin(ticks, phase, spread, step, rounds), step)
+    return None
+
+
+def _mean_step(elapsed: np.ndarray, rough: float) -> float:
+    """From neighbouring rows at first, since a long outage is easily miscounted."""
+    gaps = np.diff(elapsed)
+    for _ in range(2):
+        rough = gaps[np.rint(gaps / rough) == 1].mean()
+    counts = np.append(0, np.cumsum(np.rint(gaps / rough)))
+    counts -= counts.mean()
+    return float(np.sum(counts * elapsed) / np.sum(counts**2))
+
+
+def _phase(elapsed: np.ndarray, step: float) -> tuple[float, float]:
+    """How far the lattice lies from the first time, and the worst time from it, in steps."""
+    misfit = elapsed / step
+    misfit -= np.rint(misfit)
+    phase = float(np.median(misfit))
+    return phase, float(np.abs(misfit - phase).max())
+
+
+def _is_near(spread: float, count: int) -> bool:
+    return spread < 0.01 or (spread <= MOST_JITTER and (2 * spread) ** (count - 2) < LUCK)
+
+
+def _origin(ticks: np.ndarray, phase: float, spread: float, step: Any, rounds: Sequence) -> Any:
+    """The roundest time that the jitter allows: midnight, for a logger that wakes around it."""
+    first = ticks[0].item()
+    if ticks.dtype.kind == "f":
+        return first if spread < 1e-6 else first + phase * step
+    centre = first + round(phase * step)
+    if np.mean((ticks - centre) % step == 0) > 0.5:
+        return centre
+    misfit = (ticks - centre + step // 2) % step - step // 2
+    for unit in rounds:
+        shift = (unit // 2 - centre) % unit - unit // 2
+        worst = np.abs(misfit - shift).max() / step
+        if unit <= step and abs(shift) <= max(spread, 0.02) * step and worst <= MOST_JITTER:
+            return centre + shift
+    return centre

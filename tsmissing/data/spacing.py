@@ -1,0 +1,218 @@
+"""Finding the grid under some times, whatever rows are absent."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.tseries import offsets
+
+from tsmissing.data.grid import DAY, MOST_JITTER, EvenGrid, Grid, OffsetGrid, WeekGrid, wall_clock
+from tsmissing.data.lattice import Lattice, dense_lattice, jittered_lattice, sparse_lattice
+from tsmissing.errors import InputError
+
+SECOND = pd.Timedelta(seconds=1)
+ROUND_SECONDS = (86400, 3600, 1800, 900, 300, 60, 10, 1, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
+COINCIDENCE = 1e-3  # the chance below which rows that are always absent count as a pattern
+
+
+def grid_under(index: pd.Index) -> Grid:
+    """The coarsest grid that explains sorted, distinct times."""
+    refuse_outliers(index)
+    if grid := find_grid(index):
+        return grid
+    gaps = index[1:] - index[:-1]
+    usual = gaps.sort_values()[len(gaps) // 2]
+    misfit = np.asarray(gaps / usual, float)
+    misfit = np.abs(misfit - np.maximum(np.rint(misfit), 1))
+    odd = int(np.argmax(misfit >= min(misfit.max(), MOST_JITTER)))
+    raise InputError(
+        f"The times are irregular: not evenly spaced, even allowing for absent rows. Rows are "
+        f"typically {usual} apart, but {index[odd + 1]} follows {index[odd]}. Correct that, or "
+        "choose a spacing with --freq (freq= in read; resample in pandas), which averages the "
+        "readings in each step."
+    )
+
+
+def find_grid(index: pd.Index) -> Grid | None:
+    if isinstance(index, pd.PeriodIndex):
+        step = int(np.gcd.reduce(np.diff(index.asi8))) // index.freq.n
+        return EvenGrid(index[0], step or 1, index.name)
+    if isinstance(index, pd.DatetimeIndex) and (len(index) == 1 or index.freq is not None):
+        freq = index.freq if index.freq is not None and index.freq.n > 0 else offsets.Day()
+        return grid_of(index[0], freq, index.name)
+    if len(index) == 1:
+        return EvenGrid(index[0], SECOND if index.dtype.kind == "m" else 1, index.name)
+    found = _date_grids(index) if index.dtype.kind == "M" else _number_grids(index)
+    grid = next(found, None)
+    return grid and replace(grid, name=index.name)
+
+
+def grid_of(origin: pd.Timestamp, freq: offsets.BaseOffset, name: object = None) -> Grid:
+    if isinstance(freq, offsets.Tick) and not isinstance(freq, offsets.Day):
+        return EvenGrid(origin, pd.Timedelta(freq), name)
+    return OffsetGrid(origin, freq, name)
+
+
+def refuse_outliers(index: pd.Index) -> None:
+    """A mistyped year leaves a few rows far from the rest, or a grid that is nearly empty."""
+    if len(index) < 5:
+        return
+    index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+    dated = index.dtype.kind == "M"
+    ticks = (index.asi8 if index.dtype.kind in "mM" else index.to_numpy()).astype(float)
+    gaps = np.diff(ticks)
+    at = int(gaps.argmax())
+    steps, rest = gaps[at] / (np.median(gaps) or 1), ticks[-1] - ticks[0] - gaps[at]
+    few = min(at + 1, len(gaps) - at)
+    far = steps > 1000 and gaps[at] > 10 * rest
+    if dated:
+        far = steps > 100 and gaps[at] > 2 * rest and gaps[at] > _ticks(300 * DAY, index)
+    if (far and few <= 1 + len(index) // 100) or steps > max(100_000, 100 * len(index)):
+        lone, other = (at, at + 1) if few == at + 1 else (at + 1, at)
+        raise InputError(
+            f"The time {index[lone]} lies about {steps:,.0f} steps from its neighbour, "
+            f"{index[other]}, and looks mistyped. Correct it or delete the row. If it is right, "
+            "add the empty rows between."
+        )
+
+
+def _number_grids(index: pd.Index) -> Iterator[Grid]:
+    if index.dtype.kind == "m":
+        unit = pd.Timedelta(1, index.unit).as_unit(index.unit)
+        for origin, step in _lattices(index.asi8, _round_ticks(index)):
+            yield EvenGrid(origin * unit, step * unit)
+        return
+    times = index.to_numpy(float if index.dtype.kind == "f" else np.int64)
+    if times.dtype.kind != "f":
+        for origin, step in _lattices(times, [10**power for power in range(12, -1, -1)]):
+            yield EvenGrid(origin, step)
+        return
+    decimals = next((d for d in range(10) if (times.round(d) == times).all()), None)
+    rounds = [10.0**power for power in range(12, -13, -1)]
+    exact = decimals is not None and np.abs(times).max() < 1e15 / 10**decimals
+    scale = 10 ** (decimals or 0)
+    ticks = np.rint(times * scale).astype(np.int64) if exact else None
+    if ticks is not None and (found := dense_lattice(ticks)):
+        yield EvenGrid(found.origin / scale, found.step / scale, decimals=decimals)
+    if found := jittered_lattice(times, rounds):
+        yield EvenGrid(*found, decimals=decimals)
+    if ticks is not None and (found := sparse_lattice(ticks)):
+        yield EvenGrid(found.origin / scale, found.step / scale, decimals=decimals)
+
+
+def _lattices(ticks: np.ndarray, rounds: list[int]) -> Iterator[Lattice]:
+    found = dense_lattice(ticks) or jittered_lattice(ticks, rounds) or sparse_lattice(ticks)
+    if found:
+        yield found
+
+
+def _date_grids(index: pd.DatetimeIndex) -> Iterator[Grid]:
+    """Candidates, the most convincing first."""
+    clock = index.tz_localize(None)
+    usual = np.median(np.diff(index.asi8)) / _ticks(DAY, index)
+    months = _month_grid(index) if usual > 12 else None
+    if months and not months.locate(index)[1].any():
+        yield months
+    # Where clocks change, days follow them and hours do not, unless the times show otherwise.
+    views = [index] if index.tz is None else [clock, index] if usual > 0.9 else [index, clock]
+    rounds, second = _round_ticks(index), _ticks(SECOND, index)
+    rounds = rounds[:1] if (clock.asi8 % rounds[0] == clock.asi8[0] % rounds[0]).all() else rounds
+    for search in (dense_lattice, lambda t: jittered_lattice(t, rounds, second), sparse_lattice):
+        for view in views:
+            found = search(np.sort(view.asi8))
+            if found and (grid := _clock_grid(index, found, local=view.tz is None)):
+                yield _with_closures(grid, index)
+        if months:
+            yield months
+
+
+def _clock_grid(index: pd.DatetimeIndex, lattice: Lattice, local: bool) -> Grid | None:
+    """`local` says that the lattice is on the local clock, and not in UTC."""
+    origin = pd.Timestamp(np.datetime64(lattice.origin, index.unit))
+    step = pd.Timedelta(np.timedelta64(lattice.step, index.unit))
+    if not local:
+        return EvenGrid(origin.tz_localize("UTC").tz_convert(index.tz), step)
+    zoned = origin.tz_localize(index.tz, ambiguous=True, nonexistent="shift_forward")
+    if not step % DAY:
+        return OffsetGrid(zoned, offsets.Day(step.days))
+    if index.tz is None:
+        return EvenGrid(origin, step)
+    return _whole_week(zoned, step)
+
+
+def _whole_week(origin: pd.Timestamp, step: pd.Timedelta) -> WeekGrid | None:
+    if DAY % step or step < SECOND:
+        return None
+    day, micros = (length // pd.Timedelta(microseconds=1) for length in (DAY, step))
+    first = wall_clock(pd.Index([origin])).asi8[0] % micros
+    return WeekGrid(origin, step, hours=tuple(range(first, day, micros)))
+
+
+def _with_closures(grid: Grid, index: pd.DatetimeIndex) -> Grid:
+    """Leave out weekdays and hours that never have a row, where chance cannot explain that."""
+    week = _whole_week(grid.origin, grid.step if isinstance(grid, EvenGrid) else grid.duration)
+    if week is None or index[-1] - index[0] < 3 * DAY:
+        return grid
+    found, misfit = week.locate(index)
+    if np.abs(misfit).max() > MOST_JITTER or found[-1] - found[0] < len(index):
+        return grid
+    clock = wall_clock(week.labels(found[0], found[-1] + 1))
+    days, ticks = np.divmod(clock.asi8, _ticks(DAY, clock))
+    present = np.zeros(len(clock), bool)
+    present[found - found[0]] = True
+    weekday = (days + 3) % 7
+    weekdays, hours = np.unique(weekday[present]), np.unique(ticks[present])
+    is_open = np.isin(weekday, weekdays) & np.isin(ticks, hours)
+    absence = (np.sum(is_open & ~present) + 1) / (is_open.sum() + 2)
+
+    # An outage takes a day at a time, so days are the evidence, not rows.
+    all_days, seen_days = np.arange(days[0], days[-1] + 1), len(np.unique(days[present]))
+    passes = np.bincount((all_days + 3) % 7, minlength=7)
+    closed = np.delete(passes, weekdays)
+    day_absence = (passes[weekdays].sum() - seen_days + 1) / (passes[weekdays].sum() + 2)
+    weekend = weekdays.tolist() == [0, 1, 2, 3, 4]
+    fewest = closed.min(initial=len(all_days))
+    chance = day_absence ** closed.sum() if weekend else 7 * day_absence**fewest
+    result = week
+    if len(closed) and fewest >= 2 and chance < COINCIDENCE:
+        result = replace(result, weekdays=tuple(weekdays.tolist()))
+    if seen_days >= 4 and len(week.hours) * absence**seen_days < COINCIDENCE:
+        result = replace(result, hours=tuple(hours.tolist()))
+    return grid if result == week else result
+
+
+def _month_grid(index: pd.DatetimeIndex) -> Grid | None:
+    """The place in the month that most of the times keep, if all are near it."""
+    clock = wall_clock(index)
+    hour = pd.Series(clock - clock.normalize()).mode()[0]
+    day = int(pd.Series(clock.day).mode().iloc[-1])
+    month = clock[0].normalize().replace(day=1)
+    steps = [offsets.MonthEnd(), offsets.MonthBegin(), pd.DateOffset(months=1, day=day)]
+    steps += [offsets.BusinessMonthEnd(), offsets.BusinessMonthBegin()]
+    steps += [offsets.SemiMonthBegin(), offsets.SemiMonthEnd()]
+    best, most = None, -1.0
+    for step in steps:
+        origin = (month + step + hour).as_unit(index.unit)
+        origin = origin.tz_localize(index.tz, ambiguous=True, nonexistent="shift_forward")
+        grid = OffsetGrid(origin, step)
+        found, misfit = grid.locate(index)
+        hits, worst = np.mean(misfit == 0), np.abs(misfit).max()
+        near = worst <= MOST_JITTER and (2 * worst) ** (len(index) - 2) < 0.01
+        if hits > most and (hits == 1 or (near and "Semi" not in type(step).__name__)):
+            stride = max(int(np.gcd.reduce(np.diff(found))), 1)
+            first = grid.labels(found[0], found[0] + 1)[0]
+            best, most = OffsetGrid(first, step * stride), hits
+        if most == 1:
+            break
+    return best
+
+
+def _round_ticks(index: pd.Index) -> list[int]:
+    """Lengths that people set a logger to, longest first."""
+    ticks = (round(seconds * _ticks(SECOND, index)) for seconds in ROUND_SECONDS)
+    return [tick for tick in ticks if tick]
+
+
+def _ticks(length: pd.Timedelta, index: pd.Index) -> int:
+    return int(length.as_unit("s").to_numpy().astype(f"m8[{index.unit}]").astype(np.int64))
