@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tsmissing.api.notebook import card
 from tsmissing.data.readings import Readings
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
@@ -15,6 +16,7 @@ from tsmissing.errors import InputError, require_whole
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_SIMULATED_VALUES = 50_000_000
 MOST_COVARIANCE_ROWS = 20_000
 REDUCTIONS: dict[str, Any] = {"sum": np.sum, "mean": np.mean, "min": np.min, "max": np.max}
 
@@ -47,8 +49,15 @@ class Prediction:
     @cached_property
     def draws(self) -> np.ndarray:
         """(draws, time) or (draws, time, variables). Each is one joint path."""
-        draws = self._spread(self._samples)
-        return draws[..., 0] if self._table.is_flat else draws
+        return self.sample(len(self._samples))
+
+    def sample(self, count: int) -> np.ndarray:
+        """At most `count` of `draws`, spread over all the chains, without building the rest."""
+        available = len(self._samples)
+        count = min(require_whole("count", count, 1), available)
+        chosen = np.arange(count) * available // count if count < available else slice(None)
+        draws = self._spread(self._samples[chosen])
+        return draws[..., 0] if self._table.is_flat else self._table.widened(draws)
 
     @property
     def mean(self) -> Any:
@@ -61,7 +70,7 @@ class Prediction:
     @property
     def std(self) -> Any:
         std = self._deviations.std(0, ddof=int(len(self._samples) > 1))
-        return self._label(self._spread(std, 0.0))
+        return self._label(self._spread(std, self._if_read(0.0)))
 
     def quantile(self, q: float | Sequence[float]) -> Any:
         """Several `q` give a column for each, or a first axis if the series was a bare array."""
@@ -94,8 +103,22 @@ class Prediction:
 
     def exceedance(self, threshold: float) -> Any:
         """The probability at each time of a value above `threshold`."""
-        readings = (self._table.values > threshold).astype(float)
+        readings = self._if_read(self._table.values > threshold)
         return self._label(self._spread((self._samples > threshold).mean(0), readings))
+
+    def without_long_gaps(self, longest: int) -> "Prediction":
+        """This prediction, with NaN throughout each gap of more than `longest` steps."""
+        unfilled = self._table.gap_lengths() > require_whole("The longest gap", longest, 0)
+        kept = ~unfilled[self._drawn]
+        said = f"Gaps of more than {longest:,} steps were left empty: {unfilled.sum():,} values."
+        return Prediction(
+            self._table,
+            self._drawn & ~unfilled,
+            self._samples[:, kept],
+            self._means[kept],
+            self.notices + (said,) * bool(unfilled.any()),
+            self._context,
+        )
 
     def aggregate(self, freq: str | int, how: str = "sum") -> "Aggregate":
         """The "sum", "mean", "min" or "max" of each path over periods.
@@ -112,8 +135,8 @@ class Prediction:
             paths = self._spread(self._samples[:, cells], rows=slice(a, b))
             samples.append(reduce(paths, 1))
             means.append(reduce(self._spread(self._means[cells], rows=slice(a, b)), 0))
-        drawn = np.logical_or.reduceat(self._drawn, edges[:-1])
         stacked, mean = np.stack(samples, 1), np.stack(means)
+        drawn = np.logical_or.reduceat(self._drawn, edges[:-1]) & ~np.isnan(mean)
         notices = self.notices + tuple(
             f"The period {label} is incomplete: its {how} covers only the steps predicted."
             for label in labels[incomplete]
@@ -126,9 +149,7 @@ class Prediction:
 
     def score(self, truth: Any, level: float = 0.9) -> dict[str, float]:
         """CRPS, RMSE and the interval's coverage, over the drawn values that `truth` holds."""
-        values = self._truth(truth)[self._drawn]
-        if not (scored := ~np.isnan(values)).any():
-            raise InputError("truth has no value at any predicted time. Check its index.")
+        values, scored = self._scored(truth)
         errors = np.sort(self._samples[:, scored] - values[scored], axis=0)
         levels = (np.arange(len(errors))[:, None] + 0.5) / len(errors)
         lower, upper = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
@@ -142,23 +163,45 @@ class Prediction:
         """A row for each time and variable: mean, median, std, and the interval's ends."""
         lower, upper = self.interval(level)
         columns = dict(mean=self.mean, median=self.median, std=self.std, lower=lower, upper=upper)
-        names = ["value" if name is None else name for name in self._table.names]
+        names = ["value" if name is None else name for name in self._table.columns]
         frame = pd.DataFrame(
             {"variable": names * len(self.index)} | {k: np.ravel(v) for k, v in columns.items()},
             self.index.repeat(len(names)).rename("time"),
         )
         if self._context is None:
-            frame["filled"] = (~self._table.observed).ravel().astype(int)
+            filled = self._table.widened((self._drawn & ~self._table.observed).astype(float))
+            frame["filled"] = (filled == 1).ravel().astype(int)
         return frame.drop(columns="variable") if self._table.is_flat else frame
 
     def plot(self, level: float = 0.9, ax: "Axes | None" = None) -> Any:
         """Draw readings, mean and intervals. Returns the axes, one for each variable."""
-        from tsmissing.api.plots import draw  # Matplotlib is slow to import
+        from tsmissing.plots.predictions import draw_prediction  # Matplotlib is slow to import
 
-        return draw(self, self._table, self._context, level, ax)
+        return draw_prediction(self, self._table, self._context, level, ax)
+
+    def plot_calibration(self, truth: Any, ax: "Axes | None" = None) -> Any:
+        """Draw how often the intervals of each level hold `truth`. Returns the axes."""
+        from tsmissing.plots.calibration import draw_calibration
+
+        values, scored = self._scored(truth)
+        return draw_calibration(self._samples[:, scored], values[scored], ax)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} of {len(self._samples):,} draws\n{self.to_frame()}"
+
+    def _repr_html_(self) -> str:
+        title = f"{type(self).__name__} of {len(self._samples):,} draws, with 90% intervals"
+        return card(title, self.notices, table=self.to_frame())
+
+    def _if_read(self, values: Any) -> np.ndarray:
+        return np.where(self._table.observed, values, np.nan)
+
+    def _scored(self, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The truth at each drawn cell, and where there is one."""
+        values = self._truth(truth)[self._drawn]
+        if np.isnan(values).all():
+            raise InputError("truth has no value at any predicted time. Check its index.")
+        return values, ~np.isnan(values)
 
     @property
     def _origin(self) -> np.ndarray:
@@ -197,7 +240,7 @@ class Aggregate(Prediction):
     incomplete: pd.Series
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
-        marks = self.incomplete.to_numpy().repeat(len(self._table.names))
+        marks = self.incomplete.to_numpy().repeat(len(self._table.columns))
         return super().to_frame(level).assign(incomplete=marks)
 
     def _truth(self, truth: Any) -> np.ndarray:

@@ -130,7 +130,7 @@ class EvenGrid(Grid):
 
     def describe(self) -> str:
         if isinstance(self.step, pd.Timedelta):
-            return f"every {length_in_words(self.step)}"
+            return _every(length_in_words(self.step))
         return f"in steps of {self.step:g}"
 
     @property
@@ -170,11 +170,11 @@ class OffsetGrid(Grid):
     def describe(self) -> str:
         step = self.step
         if isinstance(step, pd.offsets.Day):
-            return f"every {length_in_words(step.n * DAY)}"
+            return _every(length_in_words(step.n * DAY))
         if months := getattr(step, "months", 0):
-            return f"every {_count(months * step.n, 'month')}, on day {self.origin.day}"
-        if where := _PLACES_IN_A_MONTH.get(step.name):
-            return f"every {_count(step.n, 'month')}, on the {where}"
+            return f"{_every(_count(months * step.n, 'month'))}, on day {step.kwds.get('day', self.origin.day)}"
+        if where := _PLACES_IN_A_MONTH.get(step.rule_code):
+            return f"{_every(_count(step.n, 'month'))}, on the {where}"
         return f"at pandas' frequency {step.freqstr}"
 
     @property
@@ -206,7 +206,7 @@ class WeekGrid(Grid):
         return found - self._first, misfit
 
     def describe(self) -> str:
-        words = f"every {length_in_words(self.step)}"
+        words = _every(length_in_words(self.step))
         if len(self.hours) * self.step < DAY:
             ends = (pd.Timestamp(self.hours[i], unit="us") for i in (0, -1))
             words += " from {:%H:%M} to {:%H:%M}".format(*ends)
@@ -269,8 +269,12 @@ def length_in_words(length: pd.Timedelta) -> str:
     return _count(length.total_seconds(), "second")
 
 
+def _every(length: str) -> str:
+    return f"every {length.removeprefix('1 ')}"
+
+
 def _count(count: float, unit: str) -> str:
-    return f"{count:g} {unit}{'s' * (count != 1)}"
+    return f"{count:g} {unit}{'s' * bool(count != 1)}"
 
 
 def _nearest(slots: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

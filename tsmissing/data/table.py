@@ -70,7 +70,9 @@ class Table:
     def without(self, blank: np.ndarray) -> "Table":
         """Set aside the variables marked in `blank`. Results show them as NaN."""
         left_out = tuple(zip(np.flatnonzero(blank).tolist(), self.names[blank], strict=True))
-        return replace(self, values=self.values[:, ~blank], names=self.names[~blank], blank=left_out)
+        return replace(
+            self, values=self.values[:, ~blank], names=self.names[~blank], blank=left_out
+        )
 
     def holding(self, values: np.ndarray, start: int) -> "Table":
         return replace(self, values=values, start=start)

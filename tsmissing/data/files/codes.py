@@ -27,7 +27,8 @@ def missing_codes(values: np.ndarray) -> list[float]:
             # A spike may reach 99, so a short code must recur, and lie further out.
             reach = max(high - low, high / 2) * (1 if repeated and code > 100 else 3)
             is_code = code - high > reach and (repeated or code > 100)
-        found += [code] * is_code
+        if is_code:
+            found.append(code)
     return found
 
 

@@ -70,7 +70,9 @@ def parse_dates(sheet: Sheet, name: str, dayfirst: bool | None, later: np.ndarra
     return Stamps(valid[order], offsets, (said,) * (len(valid) > 1))
 
 
-def parse_clocks(sheet: Sheet, name: str, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def parse_clocks(
+    sheet: Sheet, name: str, cells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
     """The time since midnight, and the offsets from UTC if there are any."""
     which, texts = pd.factorize(cells)
     clock, offsets = np.array([_clock(text) for text in texts]).T[:, which]

@@ -110,7 +110,9 @@ class NumberReader:
         total = counts[~np.isnan(parsed).all(0)].sum()
         unit = next((unit for unit, count in tally.items() if unit and 2 * count > total), "")
         unreadable[[i for i, own in units.items() if own not in ("", unit)]] = True
-        doubtful = np.array([bool(_EITHER.search(text)) for text in texts])[which] if doubt else None
+        doubtful = (
+            np.array([bool(_EITHER.search(text)) for text in texts])[which] if doubt else None
+        )
         return Numbers(*parsed[:, which], words, unreadable[which], unit, doubtful)  # type: ignore[call-arg]
 
     def _mark(self, texts: np.ndarray) -> tuple[str, bool]:

@@ -129,7 +129,9 @@ class Request:
             said.append(f"these were read as missing: {listed}.")
             said[-1] += " --keep-codes keeps such numbers." * bool(codes)
         if (code := suspected_code(values)) is not None:
-            said.append(f"{code:g} recurs far from the rest. If it means missing, use --na={code:g}.")
+            said.append(
+                f"{code:g} recurs far from the rest. If it means missing, use --na={code:g}."
+            )
         if count := np.sum(numbers.known & np.isnan(values)):
             said.append(f"cells with < or > ({count:,}) are censored: only their bound is known.")
         if numbers.unit:

@@ -30,7 +30,9 @@ class Sheet:
     def named(cls, cells: pd.DataFrame, header: list[str], source: str) -> "Sheet":
         names, unnamed, seen = [], set(), Counter[str]()
         for number, given in enumerate(header, 1):
-            name = base = " ".join(given.split()) or ("value" if len(header) == 1 else f"column {number}")
+            name = base = " ".join(given.split()) or (
+                "value" if len(header) == 1 else f"column {number}"
+            )
             while seen[name]:
                 seen[base] += 1
                 name = f"{base} ({seen[base]})"
@@ -38,7 +40,9 @@ class Sheet:
             names.append(name)
             if not given.strip():
                 unnamed.add(name)
-        return cls(cells.set_axis(pd.Index(names, dtype=object), axis=1), source, frozenset(unnamed))
+        return cls(
+            cells.set_axis(pd.Index(names, dtype=object), axis=1), source, frozenset(unnamed)
+        )
 
     @property
     def names(self) -> list[str]:

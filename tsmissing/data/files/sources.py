@@ -107,7 +107,7 @@ def _workbook(content: bytes, name: str, wanted: str | None) -> Sheet:
         raise InputError(
             f"{name} is not a whole Excel workbook ({error!r}). Save it again, or unzip it."
         ) from error
-    sheet = find_table(pd.DataFrame(rows, dtype=object).fillna(""), name, None)
+    sheet = find_table(pd.DataFrame(rows, dtype=object), name, None)
     if wanted is None and len(pages) > 1:
         sheet = sheet.noting(f"Read sheet {title!r} of {list(pages)}. --sheet names another.")
     return sheet
@@ -136,7 +136,7 @@ def _rows(page: Any, name: str, most: int | None = None) -> list[list[str]]:
             cells.pop()
         rows.append(cells)
         refuse_if_large(len(rows), width := max(width, len(cells)), name)
-    return rows
+    return [row + [""] * (width - len(row)) for row in rows]
 
 
 def _parquet(content: bytes, name: str) -> Sheet:
@@ -151,7 +151,9 @@ def _parquet(content: bytes, name: str) -> Sheet:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"{name} is not a whole Parquet file ({error!r}). Write it again.") from error
+        raise InputError(
+            f"{name} is not a whole Parquet file ({error!r}). Write it again."
+        ) from error
     if frame.empty:
         raise InputError(f"{name} has no rows of readings. Check the export.")
     cells = pd.concat(columns, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))

@@ -52,7 +52,12 @@ def time_columns(sheet: Sheet, named: list[str], taken: Collection[str]) -> Role
         roles = {"number": timed[0]} if timed else {}
     clocks = [n for n in free if n not in roles.values() and _mostly(sheet, n, is_clock)]
     whole = bool(dated) and _has_clock(sheet, dated[0])
-    if clocks and not whole and "hour" not in roles and (not roles or _repeats(sheet, roles) or named):
+    if (
+        clocks
+        and not whole
+        and "hour" not in roles
+        and (not roles or _repeats(sheet, roles) or named)
+    ):
         roles["clock"] = clocks[0]
     elif dated and not whole and _repeats(sheet, roles):
         roles |= _parts(sheet, free, {"day": dated[0]})
@@ -132,7 +137,9 @@ def _parts(sheet: Sheet, free: list[str], given: Roles) -> Roles:
         if (coarser == "year" and refined) or (coarser not in found if coarser else given):
             continue
         for name in free:
-            spelled = name not in found.values() and re.fullmatch(names, folded(name).split(" 2")[0])
+            spelled = name not in found.values() and re.fullmatch(
+                names, folded(name).split(" 2")[0]
+            )
             if spelled and (not coarser or _repeats(sheet, found) or coarser in ("year", "month")):
                 if part != "month" or folded(name) != "mm" or _repeats(sheet, found):
                     found[part] = name
@@ -199,18 +206,26 @@ def _coded_dates(numbers: np.ndarray, name: str) -> Stamps | None:
     if numbers.dtype.kind == "i" and digits in COMPACT and (digits > 6 or calendar):
         unique, which = np.unique(numbers, return_inverse=True)
         if 1500 <= low // 10 ** (digits - 4) <= high // 10 ** (digits - 4) < 2200:
-            sample = pd.to_datetime(unique[:200].astype(str), format=COMPACT[digits], errors="coerce")
+            sample = pd.to_datetime(
+                unique[:200].astype(str), format=COMPACT[digits], errors="coerce"
+            )
             if sample.isna().mean() < 0.1:
                 days = pd.to_datetime(unique.astype(str), format=COMPACT[digits], errors="coerce")
                 if days.hasnans:
-                    raise InputError(f"Column {name!r} holds {unique[days.isna()][0]}, {NOT_A_TIME}")
+                    raise InputError(
+                        f"Column {name!r} holds {unique[days.isna()][0]}, {NOT_A_TIME}"
+                    )
                 return Stamps(days.as_unit("us").to_numpy()[which])
     said = f"The numbers in column {name!r} were read as "
     for power, unit in enumerate(("seconds", "milliseconds", "microseconds", "nanoseconds")):
         if 3e8 * 1000**power < low and high < 4e9 * 1000**power:
             ticks = np.rint(numbers * 1000.0 ** (2 - power)).astype(np.int64).astype("M8[us]")
             return Stamps(ticks, np.zeros(len(ticks), "m8[us]"), (f"{said}{unit} since 1970.",))
-    if 10_000 < low and high < 80_000 and (calendar or ("time" in words and high - low < len(numbers) / 2)):
+    if (
+        10_000 < low
+        and high < 80_000
+        and (calendar or ("time" in words and high - low < len(numbers) / 2))
+    ):
         seconds = np.round(numbers * 86400.0, 3)
         return Stamps(SPREADSHEET_EPOCH + micros(seconds), None, (f"{said}a spreadsheet's days.",))
     return None

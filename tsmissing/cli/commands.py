@@ -1,0 +1,169 @@
+"""One function for each command. It returns whether the result can be trusted: see `main`."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tsmissing as tsm
+from tsmissing.api.histories import scenarios, training_record
+from tsmissing.api.prediction import MOST_SIMULATED_VALUES, Prediction
+from tsmissing.cli import inputs, outputs
+from tsmissing.cli.flags import parser
+from tsmissing.cli.inspection import facts, in_words
+from tsmissing.data.grid import MOST_STEPS
+from tsmissing.data.readings import Record
+from tsmissing.data.samples import CO2
+from tsmissing.data.table import Table
+from tsmissing.errors import InputError, require_whole
+
+
+def inspect(args: Namespace) -> bool:
+    outputs.check_paths(args)
+    readings, covariates = inputs.read_file(args)
+    record = Record.of(readings)
+    if covariates is not None:
+        record = replace(record, covariates=record.table.beside(covariates, "covariates"))
+    if args.plot:
+        outputs.write_all({args.plot: outputs.picture_writer(readings.plot, args.plot)})
+    found = facts(record)
+    outputs.print_text((json.dumps(found, indent=2) if args.json else in_words(found)) + "\n")
+    return True
+
+
+def fit(args: Namespace) -> bool:
+    from tsmissing.storage.archive import write_fit
+
+    outputs.check_paths(args)
+    fitted = _fitted(args, *inputs.read_file(args))
+    writers: dict[Any, outputs.Writer] = {args.out: lambda file: write_fit(fitted, file)}
+    if args.plot:
+        writers[args.plot] = outputs.picture_writer(lambda: fitted.plot("function"), args.plot)
+    outputs.write_all(writers)
+    return fitted.converged
+
+
+def forecast(args: Namespace) -> bool:
+    require_whole("--horizon", args.horizon, 1, MOST_STEPS)
+
+    def predict(fitted: "tsm.Fit", **given: Any) -> Prediction:
+        return fitted.forecast(args.horizon, start=args.start, signal=args.signal, **given)
+
+    return _report(args, predict, _future)
+
+
+def impute(args: Namespace) -> bool:
+    if args.max_gap is not None:
+        require_whole("--max-gap", args.max_gap, 0)
+
+    def predict(fitted: "tsm.Fit", **given: Any) -> Prediction:
+        filled = (fitted.smooth if args.signal else fitted.impute)(**given)
+        return filled if args.max_gap is None else filled.without_long_gaps(args.max_gap)
+
+    return _report(args, predict, lambda args, table: table)
+
+
+def demo(args: Namespace) -> bool:
+    args.folder.mkdir(parents=True, exist_ok=True)
+    stem = args.folder / "co2_forecast"
+    flags = ["--horizon=104", f"--out={stem}.csv", f"--plot={stem}.png"]
+    return forecast(parser().parse_args(["forecast", str(CO2), *flags]))
+
+
+def _report(
+    args: Namespace, predict: Callable[..., Prediction], span: Callable[[Namespace, Table], Table]
+) -> bool:
+    """Fit or load, `predict`, and write. `span` gives the result's rows, to check them first."""
+    outputs.check_paths(args)
+    if not 0 < args.level < 1:
+        raise InputError(f"--level must lie between 0 and 1, as 0.9 does, not {args.level}.")
+    fitted, readings, covariates = None, None, None
+    if args.model:
+        inputs.refuse_fitting_flags(args)
+        fitted = tsm.load(args.model)
+    if args.file or not fitted:
+        readings, covariates = inputs.read_file(args, fitted and fitted._record)
+    if readings and covariates is not None and args.command == "forecast":
+        readings = inputs.before_the_future(readings, covariates)
+    if fitted:
+        record = scenarios(fitted._record, readings, covariates)[0]
+    else:
+        record = training_record(readings, covariates)
+    total = _checked_total(args, span(args, record.table))
+
+    given = {"history": readings, "covariates": covariates} if fitted else {}
+    fitted = fitted or _fitted(args, readings, covariates)
+    prediction = predict(fitted, seed=args.seed, **given)
+    prediction = prediction if total is None else prediction.aggregate(total)
+    for notice in prediction.notices:
+        if args.model or notice not in fitted.notices:
+            print(f"Notice: {notice}", file=sys.stderr)
+    _write(args, prediction)
+    return fitted.converged and UNSETTLED not in " ".join(prediction.notices)
+
+
+UNSETTLED = "did not converge"
+
+
+def _fitted(args: Namespace, readings: Any, covariates: Any) -> "tsm.Fit":
+    fitted = tsm.fit(readings, inputs.model_of(args), covariates, inputs.method_of(args), args.seed)
+    print(fitted.summary(), file=sys.stderr)
+    return fitted
+
+
+def _future(args: Namespace, table: Table) -> Table:
+    first = table.stop if args.start is None else table.grid.position(args.start, "--start")
+    if first < table.stop:
+        raise InputError(f"--start must come after the last row, which is {table.index[-1]}.")
+    values = (first + args.horizon - table.stop) * len(table.names)
+    if not args.model:  # a saved model checks this itself, at once
+        method = inputs.method_of(args)
+        draws = method.chains * method.draws
+        if values * draws > MOST_SIMULATED_VALUES:
+            raise InputError(
+                f"{draws:,} draws of {values:,} future values pass the limit of "
+                f"{MOST_SIMULATED_VALUES:,} numbers. Use a shorter --horizon, or fewer --samples."
+            )
+    return table.rows(first, first + args.horizon)
+
+
+def _checked_total(args: Namespace, rows: Table) -> int | str | None:
+    """What --total means for these rows. All that would fail only after the fit fails here."""
+    require_whole("--draw-count", args.draw_count, 1)
+    total, count = args.total, len(rows.index)
+    if total is not None:
+        total = count if total == "all" else int(total) if total.isdecimal() else total
+        count = len(rows.periods(total)[0])
+    count *= len(rows.names)
+    outputs.check_size(args.out, count, 1)
+    if args.draws:
+        outputs.check_size(args.draws, count, args.draw_count + 1)
+        require_whole(
+            "--draw-count times the rows", args.draw_count * count, 1, MOST_SIMULATED_VALUES
+        )
+    return total
+
+
+def _write(args: Namespace, prediction: Prediction) -> None:
+    table = prediction.to_frame(args.level)
+    if "variable" not in table:
+        name = getattr(prediction.mean, "name", None)
+        table.insert(0, "variable", "value" if name is None else name)
+    if args.exceed is not None:
+        table["exceedance"] = np.ravel(prediction.exceedance(args.exceed))
+    if "incomplete" in table:
+        table["incomplete"] = table["incomplete"].astype(int)
+    others = {}
+    if args.draws:
+        paths = prediction.sample(args.draw_count).reshape(-1, len(table))
+        draws = pd.DataFrame(paths.T, table.index, [f"draw_{i + 1}" for i in range(len(paths))])
+        draws.insert(0, "variable", table["variable"].array)
+        others[args.draws] = outputs.table_writer(draws, args.draws)
+    if args.plot:
+        others[args.plot] = outputs.picture_writer(lambda: prediction.plot(args.level), args.plot)
+    outputs.write_results(table, args, others)

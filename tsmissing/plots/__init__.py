@@ -1,0 +1,1 @@
+"""Pictures of readings, predictions and fits. Imported only when one is drawn."""
