@@ -79,7 +79,7 @@ def _without_blanks(record: Record) -> Record:
         return record
     names = ", ".join(record.table.describe(i) for i in np.flatnonzero(blank).tolist())
     notice = f"There are no observed values in {names}, which stays missing in every result."
-    warnings.warn(notice, stacklevel=4)
+    warnings.warn(notice, stacklevel=5)
     return record.without(blank, notice)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import tsmissing as tsm
-from tsmissing.api.histories import scenarios, training_record
+from tsmissing.api.histories import future_of, scenarios, training_record
 from tsmissing.api.prediction import MOST_SIMULATED_VALUES, Prediction
 from tsmissing.cli import inputs, outputs
 from tsmissing.cli.flags import parser
@@ -21,6 +21,8 @@ from tsmissing.data.readings import Record
 from tsmissing.data.samples import CO2
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
+
+USUAL_CHAINS, USUAL_SAMPLES = 4, 500  # to size a forecast before JAX starts
 
 
 def inspect(args: Namespace) -> bool:
@@ -37,10 +39,10 @@ def inspect(args: Namespace) -> bool:
 
 
 def fit(args: Namespace) -> bool:
-    from tsmissing.storage.archive import write_fit
-
     outputs.check_paths(args)
     fitted = _fitted(args, *inputs.read_file(args))
+    from tsmissing.storage.archive import write_fit  # only now, so that a refusal starts no JAX
+
     writers: dict[Any, outputs.Writer] = {args.out: lambda file: write_fit(fitted, file)}
     if args.plot:
         writers[args.plot] = outputs.picture_writer(lambda: fitted.plot("function"), args.plot)
@@ -65,7 +67,7 @@ def impute(args: Namespace) -> bool:
         filled = (fitted.smooth if args.signal else fitted.impute)(**given)
         return filled if args.max_gap is None else filled.without_long_gaps(args.max_gap)
 
-    return _report(args, predict, lambda args, table: table)
+    return _report(args, predict, lambda args, record: record)
 
 
 def demo(args: Namespace) -> bool:
@@ -76,7 +78,7 @@ def demo(args: Namespace) -> bool:
 
 
 def _report(
-    args: Namespace, predict: Callable[..., Prediction], span: Callable[[Namespace, Table], Table]
+    args: Namespace, predict: Callable[..., Prediction], span: Callable[[Namespace, Record], Record]
 ) -> bool:
     """Fit or load, `predict`, and write. `span` gives the result's rows, to check them first."""
     outputs.check_paths(args)
@@ -94,7 +96,7 @@ def _report(
         record = scenarios(fitted._record, readings, covariates)[0]
     else:
         record = training_record(readings, covariates)
-    total = _checked_total(args, span(args, record.table))
+    total = _checked_total(args, span(args, record).table)
 
     given = {"history": readings, "covariates": covariates} if fitted else {}
     fitted = fitted or _fitted(args, readings, covariates)
@@ -104,10 +106,9 @@ def _report(
         if args.model or notice not in fitted.notices:
             print(f"Notice: {notice}", file=sys.stderr)
     _write(args, prediction)
-    return fitted.converged and UNSETTLED not in " ".join(prediction.notices)
+    from tsmissing.api.report import UNSETTLED_HISTORY  # JAX has started by now
 
-
-UNSETTLED = "did not converge"
+    return fitted.converged and UNSETTLED_HISTORY not in prediction.notices
 
 
 def _fitted(args: Namespace, readings: Any, covariates: Any) -> "tsm.Fit":
@@ -116,20 +117,19 @@ def _fitted(args: Namespace, readings: Any, covariates: Any) -> "tsm.Fit":
     return fitted
 
 
-def _future(args: Namespace, table: Table) -> Table:
-    first = table.stop if args.start is None else table.grid.position(args.start, "--start")
-    if first < table.stop:
-        raise InputError(f"--start must come after the last row, which is {table.index[-1]}.")
-    values = (first + args.horizon - table.stop) * len(table.names)
-    if not args.model:  # a saved model checks this itself, at once
-        method = inputs.method_of(args)
-        draws = method.chains * method.draws
-        if values * draws > MOST_SIMULATED_VALUES:
-            raise InputError(
-                f"{draws:,} draws of {values:,} future values pass the limit of "
-                f"{MOST_SIMULATED_VALUES:,} numbers. Use a shorter --horizon, or fewer --samples."
-            )
-    return table.rows(first, first + args.horizon)
+def _future(args: Namespace, record: Record) -> Record:
+    future = future_of(record, args.horizon, args.start)
+    width = (
+        len(record.table.names) + len(record.covariates.names) + getattr(args, "hidden_states", 0)
+    )
+    values = (future.table.stop - record.table.stop) * width
+    draws = getattr(args, "chains", USUAL_CHAINS) * getattr(args, "samples", USUAL_SAMPLES)
+    if values * draws > MOST_SIMULATED_VALUES and not args.model:  # which checks itself, at once
+        raise InputError(
+            f"{draws:,} draws of {values:,} future values pass the limit of "
+            f"{MOST_SIMULATED_VALUES:,} numbers. Use a shorter --horizon, or fewer --samples."
+        )
+    return future
 
 
 def _checked_total(args: Namespace, rows: Table) -> int | str | None:

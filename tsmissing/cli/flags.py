@@ -6,6 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+METHODS = {
+    "bayes": "Bayes",
+    "em": "StochasticEM",
+    "laplace": "Laplace",
+    "substitution": "Substitution",
+}
+
 
 def parser() -> ArgumentParser:
     top = ArgumentParser(prog="tsmissing", description="Forecast and fill time series with gaps.")
@@ -62,7 +69,8 @@ def _modelling(command: ArgumentParser) -> None:
     add("--transform", type=_transform, metavar="HOW", help="log, sqrt, none, or bounds: 0,100")
     add("--hidden-states", type=int, metavar="N", help="parts of the state never measured")
     add("--delays", type=_list(int), metavar="STEPS", help="at which covariates act, such as 0,1")
-    add = command.add_argument_group("sampling", argument_default=SUPPRESS).add_argument
+    add = command.add_argument_group("training", argument_default=SUPPRESS).add_argument
+    add("--method", choices=METHODS, help="(default: bayes)")
     add("--chains", type=int, metavar="N")
     add("--warmup", type=int, metavar="N", help="sweeps of each chain before any is kept")
     add("--samples", type=int, metavar="N", help="draws kept from each chain")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 import tsmissing as tsm
+from tsmissing.cli.flags import METHODS
 from tsmissing.data.files.reader import Request
 from tsmissing.data.files.sources import open_sheet
 from tsmissing.data.files.spelling import is_number
@@ -17,7 +18,7 @@ AS_THEY_ARE = ("lags", "season", "trend", "transform", "hidden_states", "delays"
 NOISE = {"noise_scale": "scale", "varying_noise": "varying"}
 SAMPLING = {"chains": "chains", "warmup": "warmup", "samples": "draws"}
 FITTING = (*AS_THEY_ARE, *NOISE, *SAMPLING, "dynamics", "hidden", "noise")
-FITTING += ("measurement", "measurement_scale")
+FITTING += ("method", "measurement", "measurement_scale")
 
 
 def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd.DataFrame | None]:
@@ -82,8 +83,11 @@ def model_of(args: Namespace) -> "tsm.Model":
     return tsm.Model(**fields)
 
 
-def method_of(args: Namespace) -> "tsm.Bayes":
-    return tsm.Bayes(**_renamed(vars(args), SAMPLING))
+def method_of(args: Namespace) -> Any:
+    name, settings = getattr(args, "method", "bayes"), _renamed(vars(args), SAMPLING)
+    if settings and name != "bayes":
+        raise InputError("--chains, --warmup and --samples go with --method bayes. Drop them.")
+    return getattr(tsm, METHODS[name])(**settings)
 
 
 def refuse_fitting_flags(args: Namespace) -> None:

@@ -54,7 +54,7 @@ class Record:
         """Without covariates. `like` gives the grid and the variables."""
         readings = y if isinstance(y, Readings) else Readings(y)
         table = like.align(readings.values, what) if like else Table.of(readings.values)
-        table = replace(table, notices=(*readings.notices, *table.notices))
+        table = replace(table, notices=tuple(dict.fromkeys((*readings.notices, *table.notices))))
         errors, lower, upper = (_beside(readings, n, table) for n in ("errors", "lower", "upper"))
         table.refuse(errors < 0, errors, "has the negative error", "Errors are zero or more.")
         table.refuse(lower > upper, lower, "has the lower bound", "It exceeds the upper one.")
