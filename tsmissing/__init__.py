@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tsmissing.model.noise import StudentT as StudentT
     from tsmissing.model.user_dynamics import Custom as Custom
     from tsmissing.model.user_dynamics import Known as Known
+    from tsmissing.storage.archive import load as load
 
 _HOMES = {
     "fit": "api.fit",
@@ -42,6 +43,7 @@ _HOMES = {
     "select": "api.selection",
     "Model": "api.model",
     "Prediction": "api.prediction",
+    "load": "storage.archive",
     "Readings": "data.readings",
     "read": "data.files.reader",
     "Net": "model.dynamics",

@@ -1,5 +1,6 @@
 """`fit`, and the `Fit` that answers questions about the series."""
 
+import os
 import warnings
 from dataclasses import replace
 from functools import cached_property
@@ -13,10 +14,11 @@ from tsmissing.api.filtering import Filter, resample_gap
 from tsmissing.api.function_values import transition_draws
 from tsmissing.api.histories import future_of, scenarios
 from tsmissing.api.model import Model
+from tsmissing.api.notebook import card
 from tsmissing.api.outcomes import Quantity
 from tsmissing.api.paths import Paths
 from tsmissing.api.predicting import predict, warned_if_unsettled
-from tsmissing.api.prediction import Prediction
+from tsmissing.api.prediction import MOST_SIMULATED_VALUES, Prediction
 from tsmissing.api.problem import Problem
 from tsmissing.api.training import Training, settings
 from tsmissing.data.readings import Record
@@ -26,7 +28,6 @@ from tsmissing.inference.posterior import Job, Method, Posterior
 if TYPE_CHECKING:
     import xarray
 
-MOST_SIMULATED_VALUES = 50_000_000
 HISTORY_DRAWS = 1024
 
 
@@ -173,6 +174,22 @@ class Fit:
     def summary(self) -> str:
         """The data, the model, what was learned and how well it was sampled, in plain words."""
         return report.summary(self._record, self._problem, self._posterior, self.notices)
+
+    def plot(self, kind: str = "filled", ax: Any = None) -> Any:
+        """Draw "filled", "gaps", "function", "relevance", "calibration" or "traces"."""
+        from tsmissing.plots.fits import draw_fit  # Matplotlib is slow to import
+
+        return draw_fit(self, kind, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file for `load`. It holds the readings and the draws, and no code."""
+        from tsmissing.storage.archive import save
+
+        save(self, path)
+
+    def _repr_html_(self) -> str:
+        lines = report.summary(self._record, self._problem, self._posterior, ()).split("\n")
+        return card("Fit" if self.converged else "Fit, NOT converged", self.notices, lines)
 
     def __repr__(self) -> str:
         return f"Fit({self.model}, converged={self.converged})"

@@ -32,7 +32,8 @@ def predict(
         shares = [len(outcome.samples) for outcome in outcomes]
         means = np.average([outcome.means for outcome in outcomes], 0, shares)
     notices += (
-        warned_if_unsettled(paths)
+        table.notices
+        + warned_if_unsettled(paths)
         + (report.RAN_AWAY,) * any(outcome.ran_away for outcome in outcomes)
         + report.drawn_covariates(past, past.table.start, past.table.stop)
         + report.drawn_covariates(past, past.table.stop, max(table.stop, past.table.stop))

@@ -80,7 +80,7 @@ def notices(
             )
     stretch = problem.informative(record).table
     found += _confounded(record, problem, posterior)
-    return (*found, *drawn_covariates(record, stretch.start, stretch.stop))
+    return (*found, *table.notices, *drawn_covariates(record, stretch.start, stretch.stop))
 
 
 def summary(
