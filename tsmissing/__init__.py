@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from tsmissing.api.model import Model as Model
     from tsmissing.api.prediction import Prediction as Prediction
     from tsmissing.api.selection import select as select
-    from tsmissing.data.files import co2 as co2
+    from tsmissing.data.files.reader import read as read
     from tsmissing.data.readings import Readings as Readings
+    from tsmissing.data.samples import co2 as co2
     from tsmissing.errors import ConvergenceWarning as ConvergenceWarning
     from tsmissing.errors import InputError as InputError
     from tsmissing.inference.bayes import Bayes as Bayes
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from tsmissing.model.noise import StudentT as StudentT
     from tsmissing.model.user_dynamics import Custom as Custom
     from tsmissing.model.user_dynamics import Known as Known
+    from tsmissing.storage.archive import load as load
 
 _HOMES = {
     "fit": "api.fit",
@@ -41,7 +43,9 @@ _HOMES = {
     "select": "api.selection",
     "Model": "api.model",
     "Prediction": "api.prediction",
+    "load": "storage.archive",
     "Readings": "data.readings",
+    "read": "data.files.reader",
     "Net": "model.dynamics",
     "Linear": "model.dynamics",
     "Known": "model.user_dynamics",
@@ -58,8 +62,8 @@ _HOMES = {
     "Substitution": "inference.modes.substitution",
     "InputError": "errors",
     "ConvergenceWarning": "errors",
-    "co2": "data.files",
     "shortcuts": "shortcuts",
+    "co2": "data.samples",
     "simulate": "simulate",
 }
 __all__ = list(_HOMES)
