@@ -1,0 +1,1 @@
+"""Accuracy of the default fit beside other methods: `python -m benchmarks.accuracy`."""
