@@ -13,7 +13,7 @@ from tsmissing.model.prior import VARYING_PRIOR_WIDTH, GroupPrior, Priors
 from tsmissing.model.structure import Components, Data, Params, Structure
 
 # Tighter than the defaults, whose heavy tails would draw exploding series.
-TAME = Priors(*[GroupPrior(4.0, size) for size in (0.4, 0.7, 0.5, 0.4, 0.3, 0.2, 0.05, 0.6, 0.5)])
+TAME = Priors(*[GroupPrior(4.0, size) for size in (0.4, 0.7, 0.5, 0.4, 0.3, 0.3, 0.2, 0.05, 0.2, 0.6, 0.5)])
 NOISE_PRIOR = (-1.0, 0.4)  # of the log of each noise scale
 COVARIATE_RANGE = (-0.3, 1.5)
 OWN_ERROR = 0.25
@@ -49,7 +49,7 @@ class World:
         is_covariate = np.arange(structure.width) < count
         ends = np.where(is_covariate, np.transpose([COVARIATE_RANGE]), [[-np.inf], [np.inf]])
         components = Components(
-            0 * ones, ones, 0.2 * ones, ones, 0.5 * ones, 1.0 + is_covariate, *ends
+            0 * ones, ones, 0.2 * ones, ones, 0.5 * ones, 0.7 * ones, 1.0 + is_covariate, *ends
         )
         return Data(
             evidence, 0.0 * unknown, unknown & inside, np.int32(length), calendar, components
@@ -100,7 +100,12 @@ class World:
         mean += params.output @ np.tanh(params.hidden @ np.append(inputs, 1))
         mean += params.linear @ np.append(inputs[: structure.path_weights], data.calendar[:, t])
         odd = np.arcsinh(np.clip(np.append(path[t, :count], past[0]), -8, 8))
-        features = np.append(odd, np.hypot(0.5, odd) - 0.9)[: structure.varying_features]
+        steps = (
+            np.abs(np.diff(past[: structure.newest_lags], axis=0)) / data.components.step[count:]
+        )
+        recent = np.average(steps, 0, 0.7 ** np.arange(len(steps))) if len(steps) else np.zeros(0)
+        features = np.hstack([odd, np.hypot(0.5, odd) - 0.9, np.log(0.1 + 1.5 * recent.clip(0, 4))])
+        features = features[: structure.varying_features]
         scale = params.noise_scale * np.exp(params.varying @ features)
         return np.append(covariates, mean), np.append(params.covariate_scale, scale)
 

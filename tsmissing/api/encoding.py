@@ -1,6 +1,6 @@
 """Readings from the user's units to the kernels' and back: transforms, bounds and errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
 from tsmissing.data.units import Units
 from tsmissing.model.measurement import Evidence
-from tsmissing.model.transform import IDENTITY, SquareRoot, Transform
+from tsmissing.model.transform import IDENTITY, NONNEGATIVE, SquareRoot, Transform
+
+KNEE = np.log(3)  # above the largest reading
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,11 @@ class Link:
         for i, transform in enumerate(self.transforms):
             chosen = np.broadcast_to(variables == i, values.shape)
             own = values[chosen]
-            inverse = transform.inverse(np.clip(own, -700, 700) if transform != IDENTITY else own)
+            inverse = transform.inverse(
+                np.clip(own, -700, 700)
+                if transform.low > -np.inf or transform.high < np.inf
+                else own
+            )
             inverse[self.piles[0, i] & (own <= self.limits[0, i])] = transform.low
             inverse[self.piles[1, i] & (own >= self.limits[1, i])] = transform.high
             result[chosen] = inverse
@@ -94,7 +100,7 @@ class Link:
     def errors(self, record: Record) -> np.ndarray:
         """The readings' own errors, carried through the transform's slope. NaN where none."""
         errors = record.errors.values
-        if set(self.transforms) == {IDENTITY}:
+        if set(self.transforms) <= {IDENTITY, NONNEGATIVE}:
             return errors
         values, (low, high) = record.table.values, self.ends
         step = 1e-5 * np.minimum(np.minimum(values - low, high - values), np.abs(values) + errors)
@@ -108,6 +114,15 @@ class Encoding:
     link: Link
     units: Units  # of the transformed readings
     constant: np.ndarray  # each variable's value if it is taken to be constant, else NaN
+    knee: np.ndarray  # standardised: above it an exponential goes on as a straight line
+
+    def widened_to(self, record: Record) -> "Encoding":
+        """So that draws can be whatever `record` holds: far higher, or below zero after all."""
+        points, lowest = self.points(record).values, np.fmin.reduce(record.table.values, 0)
+        knee = np.fmax(self.knee, np.fmax.reduce(points, 0) + KNEE / 2 / self.units.unit)
+        pairs = zip(self.link.transforms, lowest < 0, strict=True)
+        transforms = tuple(IDENTITY if t == NONNEGATIVE and below else t for t, below in pairs)
+        return replace(self, link=replace(self.link, transforms=transforms), knee=knee)
 
     def evidence(self, record: Record, exact: np.ndarray) -> Evidence:
         """`exact` marks the variables whose readings are exact unless they say otherwise."""
@@ -130,6 +145,9 @@ class Encoding:
 
     def restore(self, values: np.ndarray, times: np.ndarray, variables: np.ndarray) -> np.ndarray:
         """Standardised signal of any shape, with the step and the variable of each."""
+        if np.isfinite(self.knee).any():  # under heavy tails an exponential would have no mean
+            knee, unit = self.knee[variables], self.units.unit[variables]
+            values = np.minimum(values, knee) + np.log1p(unit * np.maximum(values - knee, 0)) / unit
         restored = self.link.inverse(self.units.restore(values, times, variables), variables)
         constant = self.constant[variables]
         return np.where(np.isnan(constant), restored, constant)

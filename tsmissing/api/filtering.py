@@ -40,7 +40,7 @@ class Filter:
         self._span = max(len(record.table.values), len(fit._record.table.values))
         if not problem.calendar.trend:
             stretch, self._span = problem.informative(record), problem.structure.order + 1
-            self._swarm = _Swarm(_spread_out(fit).given(problem.recent(stretch), seed))
+            self._swarm = _Swarm(_spread_out(fit).given(stretch, seed, whole=False))
             for stop in range(stretch.table.stop + 1, record.table.stop + 1):
                 self._swarm.advance(record.rows(stop - self._span, stop), seed)
 
@@ -63,7 +63,7 @@ class Filter:
         table.refuse(errors < 0, errors, "has the negative error", "Errors are zero or more.")
         self._fit._problem.reading(record)
         if self._swarm:
-            self._swarm.advance(record, self._seed)
+            self._swarm.advance(self._fit._problem.despiked(record), self._seed)
         self._record = record
 
     def forecast(

@@ -223,8 +223,7 @@ class Fit:
             chosen = np.arange(i, draws, len(records)) * available // draws
             paths = Paths.of_training(problem, self._record, posterior, chosen)
             if not fitted[i]:
-                needed = stretch if whole else problem.recent(stretch)
-                paths = paths.given(needed, seed + i)
+                paths = paths.given(stretch, seed + i, whole)
             found.append(
                 replace(paths, record=replace(paths.record, covariates=stretch.covariates))
             )

@@ -25,7 +25,7 @@ def transition_draws(
         )
     past, zero = past.reshape(-1, *shape), np.zeros(1)
     with np.errstate(all="ignore"):
-        past = np.stack([t.forward(past[..., i]) for i, t in enumerate(structure.transforms)], -1)
+        past = np.stack([t.forward(past[..., i]) for i, t in enumerate(problem.transforms)], -1)
     if not np.isfinite(past).all():
         raise InputError("past must be finite numbers, strictly within any transform's bounds.")
 

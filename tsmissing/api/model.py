@@ -34,12 +34,16 @@ class Model:
     season: None, a period in steps (52.18 is fine), or a list of periods.
     trend: True for a level and slope that may drift.
     transform: None, "log", "sqrt", bounds (low, high), or a dict of these by variable. Both
-        noises, their scales and `start` are on the transformed scale.
+        noises, their scales and `start` are on the transformed scale. "nonnegative" only raises
+        negative draws to zero.
     hidden_states: how many components of the state are never measured.
     delays: the steps back at which a network reads the covariates. By default 0 and the lags.
     start: (mean, sd) of an independent Gaussian prior on the first max(lags) states, each a number
         or one for each state. By default they have the data's mean and lag-1 correlation, and
-        twice its spread.
+        1.5 times its spread.
+    drift: True lets the shortest season's shape drift too. It needs a trend.
+    spikes: True treats a lone reading that leaps far from its neighbours as a gap, though results
+        still return it.
     """
 
     lags: int | Sequence[int] | Auto = "auto"
@@ -52,6 +56,8 @@ class Model:
     hidden_states: int | Auto = "auto"
     delays: Sequence[int] | Auto = "auto"
     start: tuple[Any, Any] | None = None
+    drift: bool | Auto = "auto"
+    spikes: bool | Auto = "auto"
 
     def __post_init__(self) -> None:
         for name in ("lags", "season", "delays"):  # a private, hashable copy
@@ -69,8 +75,11 @@ class Model:
         self._require("dynamics", "given", "Net(), Linear(), Known(f) or Custom(apply, init)")
         self._require("noise", "variance_given", "Gaussian(), StudentT() or a NumPyro distribution")
         self._require("measurement", "counts", "Exact(), Noisy() or Counts()")
-        if self.trend not in ("auto", None, True, False):
-            raise InputError(f'trend must be True, None or "auto", not {self.trend!r}.')
+        for name in ("trend", "drift", "spikes"):
+            if (value := getattr(self, name)) not in ("auto", None, True, False):
+                raise InputError(f'{name} must be True, False or "auto", not {value!r}.')
+        if self.drift is True and not self.trend:
+            raise InputError("A season drifts only along with a trend. Leave trend or drift out.")
         if self.transform not in ("auto", None):
             transforms_of(
                 self, list(self.transform) if isinstance(self.transform, Mapping) else [0]

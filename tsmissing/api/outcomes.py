@@ -7,7 +7,7 @@ import numpy as np
 from tsmissing.api.paths import Paths
 from tsmissing.data.readings import Record
 from tsmissing.model.measurement import draw_counts, reading_error
-from tsmissing.model.transform import IDENTITY
+from tsmissing.model.transform import IDENTITY, NONNEGATIVE
 from tsmissing.numerics.runtime import select
 
 Quantity = Literal["readings", "signal", "states"]
@@ -54,7 +54,9 @@ def draw_outcome(paths: Paths, wanted: Record, quantity: Quantity, seed: int) ->
     restore = problem.restore if quantity == "states" else problem.encoding.restore
     samples = restore(cells.samples, cells.times, cells.columns)
     # A mean passes unchanged only through what is linear.
-    linear = structure.noise.mixture and set(problem.encoding.link.transforms) == {IDENTITY}
+    transforms = set(problem.encoding.link.transforms)
+    unclipped = transforms <= {IDENTITY, NONNEGATIVE} and (samples > 0).all()
+    linear = structure.noise.mixture and (transforms == {IDENTITY} or unclipped)
     means = restore(cells.means, cells.times, cells.columns) if linear else samples.mean(0)
     if quantity == "readings" and not paths.substitutes:
         samples = _read(paths, wanted, cells, samples, np.random.default_rng([seed, 2]))

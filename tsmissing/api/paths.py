@@ -19,8 +19,10 @@ from tsmissing.model.transition import calendar_terms
 from tsmissing.model.user_dynamics import Known
 from tsmissing.numerics.runtime import Precision, bucket, call, pad, pooled, seeded, select
 
-RUNAWAY = 100.0  # in standard deviations of the data: learned dynamics mean nothing out there
-TRANSFORMED_RUNAWAY = 10.0  # an exponential makes much more of it
+RUNAWAY = 10.0  # standard deviations past the readings: learned dynamics mean nothing out there
+NOTED_RUNAWAYS = 0.02  # of the paths
+FEWEST_REDRAWN = 48  # steps of the training series
+OFFSET_STEPS = 2000  # at a time, since a trend's rows also grow with the horizon
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,26 @@ class Paths:
         stretch = problem.informative(record)
         return cls(problem, stretch, params, states, posterior.precision, posterior.substitutes)
 
-    def given(self, history: Record, seed: int) -> "Paths":
-        """These parameters, with states that fit `history` instead."""
+    def given(self, history: Record, seed: int, whole: bool) -> "Paths":
+        """These parameters, with states that fit `history`: all, or those that its future needs."""
+        trend, room = self.problem.calendar.trend, 0
         paths = replace(self, problem=self.problem.reading(history), record=history)
-        if trend := self.problem.calendar.trend:
-            paths = paths._with_trend(trend.covering(history.table.start, history.table.stop), seed)
-        elif not paths.unknown.any():
-            return replace(paths, states=self.states[:, :0])
-        arguments = paths.problem.structure, paths.problem.data(history), paths.params
+        if trend:
+            settled = 0 if whole else self._settled_spans(trend, history)
+            trend = trend.covering(history.table.start, history.table.stop)
+            paths = paths._with_trend(trend, seed, trend.rows_before(settled) if settled else 0)
+            if settled:
+                paths = replace(paths, record=history.rows(int(settled * trend.span), paths.stop))
+                room = int((trend.spans - settled) * trend.span) + 1
+        else:
+            paths = paths if whole else replace(paths, record=self.problem.recent(history))
+            if not paths.unknown.any():
+                return replace(paths, states=self.states[:, :0])
+        arguments = (
+            paths.problem.structure,
+            paths.problem.data(paths.record, room=room),
+            paths.params,
+        )
         conditioned = substitute if self.substitutes else condition
         found = conditioned(*arguments, len(self.states), seed, self.precision)
         return replace(paths, **found._asdict())
@@ -76,7 +90,11 @@ class Paths:
                 _finite(v[:, :steps]) for v in self._call(roll_out, ahead, seeded(seed))
             )
         count = self.problem.structure.covariates
-        return paths, quiet, bool((np.abs(paths[..., count:]) > ahead.limit).any())
+        return (
+            paths,
+            quiet,
+            bool(np.mean((np.abs(paths[..., count:]) > ahead.limit).any((1, 2))) > NOTED_RUNAWAYS),
+        )
 
     def iterated(self, steps: int, read: np.ndarray | None = None) -> np.ndarray:
         """The mean one-step predictor, (steps, components), fed its output or the states `read`."""
@@ -97,6 +115,15 @@ class Paths:
         """(draws, time, components) through the measurement, to (draws, time, variables)."""
         return _finite(self._call(measure, steps))
 
+    def _settled_spans(self, trend: Trend, history: Record) -> int:
+        """A history that goes on from the training series says nothing new of its early trend."""
+        start, end = self.record.table.start, min(self.stop, history.table.stop)
+        continues = history.table.start == start and end > self.stop - trend.span / 2
+        if not (continues and history.rows(start, end).same_as(self.record.rows(start, end))):
+            return 0
+        needed = max(FEWEST_REDRAWN, 8 * self.problem.structure.order) / trend.span
+        return max(trend.spans - int(np.ceil(needed)), 0)
+
     def _call(self, function: Any, *arguments: Any) -> Any:
         shared = self.problem.structure, self._last, self.params
         return call(function, *shared, *arguments, precision=self.precision)
@@ -111,20 +138,21 @@ class Paths:
         problem, structure, stop = self.problem, self.problem.structure, self.stop
         trend = problem.calendar.trend
         paths = self._with_trend(trend.beyond(stop + steps), seed) if trend else self
-        features = paths.problem.calendar.features(np.arange(stop, stop + steps))
-        offset = pad(calendar_terms(structure, paths.params, features), bucket(steps), axis=1)
+        pieces = np.array_split(np.arange(stop, stop + steps), -(-steps // OFFSET_STEPS))
+        features = map(paths.problem.calendar.features, pieces)
+        offset = np.hstack([calendar_terms(structure, paths.params, rows) for rows in features])
+        offset = pad(offset, bucket(steps), axis=1)
 
         recent, covariates = self.recent(), self.record.covariates.rows(stop, stop + bucket(steps))
         given = pad(problem.covariates.encode(covariates.values), structure.width, 1, np.nan)
         level = np.abs(np.median(recent[..., structure.covariates :], 0)).max()
-        bounded = any(np.isfinite([t.low, t.high]).any() for t in structure.transforms)
-        limit = TRANSFORMED_RUNAWAY + level if bounded else RUNAWAY + 10 * level
+        limit = RUNAWAY + 2 * max(level, problem.extent)
         limit = np.inf if isinstance(structure.dynamics, Known) else limit
         return Ahead(recent, offset, given, limit)  # type: ignore[arg-type]
 
-    def _with_trend(self, trend: Trend, seed: int) -> "Paths":
+    def _with_trend(self, trend: Trend, seed: int, frozen: int = 0) -> "Paths":
         """Resize the trend's weights, drawing those of any further knots from their prior."""
-        problem = self.problem.with_trend(trend)
+        problem = self.problem.with_trend(trend, frozen)
         groups, linear = problem.structure.linear_groups, self.params.linear
         scale = self.params.precision[:, None, groups[linear.shape[-1] :]] ** -0.5
         normal = np.random.default_rng([seed, 1]).normal(size=(*linear.shape[:2], scale.shape[-1]))

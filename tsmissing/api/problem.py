@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tsmissing.api.encoding import Encoding, Link
+from tsmissing.api.encoding import KNEE, Encoding, Link
 from tsmissing.api.inversion import states_behind
 from tsmissing.api.model import Model, periods_of, transforms_of
+from tsmissing.api.spikes import Spikes
+from tsmissing.api.start import Sketch
 from tsmissing.api.structuring import state_names, structure_of
 from tsmissing.api.trial import try_functions
 from tsmissing.data.readings import Record
@@ -19,11 +21,11 @@ from tsmissing.errors import InputError
 from tsmissing.model.calendar import Calendar, Trend
 from tsmissing.model.measurement import Evidence
 from tsmissing.model.structure import Components, Data, Structure
+from tsmissing.model.transform import IDENTITY, Bounded, Transform
 from tsmissing.model.user_dynamics import Custom, Known
 from tsmissing.numerics.runtime import bucket, pad
 
 SHORTEST_PADDING = 72  # so that the short stretches that forecasts need share one compilation
-START_WIDTH = 2.0
 FEWEST_FOR_A_CONSTANT = 3
 
 
@@ -35,27 +37,45 @@ class Problem:
     covariates: CovariateUnits
     units: Units  # of the states
     names: list[Hashable]  # of the states
-    start: np.ndarray  # (3, components): mean, scale and correlation, standardised
+    sketch: Sketch
+    spikes: Spikes | None
+    extent: float  # of the standardised readings, from their centre
 
     @classmethod
     def of(cls, model: Model, record: Record) -> "Problem":
         settled: Any = model
         table, dynamics, measurement = record.table, settled.dynamics, settled.measurement
-        periods, known = periods_of(model), isinstance(dynamics, Known)
-        trend = Trend.spanning(len(table.values), periods) if model.trend else None
+        known, trend = isinstance(dynamics, Known), bool(model.trend)
         constant = bool(dynamics.correction) if known else not isinstance(dynamics, Custom)
-        calendar = Calendar(periods, trend, constant)
+        calendar = Calendar.over(
+            len(table.values), periods_of(model), trend, settled.drift, constant
+        )
 
         link = Link.of(transforms_of(model, list(table.names)), measurement.counts, record)
-        detrend = bool(trend) and not known and not measurement.function
-        units = Units.of(link.points(record), detrend)
-        encoding = Encoding(link, units, _constants(settled, record))
+        spikes = Spikes.of(link.points(record)) if model.spikes else None
+        record = _despiked(spikes, link, record)
+        points = link.points(record)
+        units = Units.of(points, trend and not known and not measurement.function)
+        standardised = units.standardise(points.values, table.times)
+        unbounded = [
+            t.low > -np.inf and t.high == np.inf and isinstance(t, Bounded) for t in link.transforms
+        ]
+        knee = np.where(
+            np.array(unbounded) & (not known),
+            np.nanmax(standardised, 0) + KNEE / units.unit,
+            np.inf,
+        )
+        encoding = Encoding(link, units, _constants(settled, record), knee)
         structure = structure_of(model, record, link, calendar)
         covariates = CovariateUnits.of(record.covariates.rows(table.start, table.stop))
         names = state_names(model, table)
         units = _state_units(model, structure, encoding, record)
-        problem = cls(structure, calendar, encoding, covariates, units, names, np.zeros(0))
-        problem = replace(problem, start=problem._start(model, record)).reading(record)
+        blank = Sketch.of(np.zeros((1, structure.width)), calendar.waves(np.zeros(1)))
+        extent = float(np.nanmax(np.abs(standardised)))
+        problem = cls(
+            structure, calendar, encoding, covariates, units, names, blank, spikes, extent
+        )
+        problem = replace(problem, sketch=problem._sketch(model, record)).reading(record)
         fingerprint = try_functions(problem.structure, problem.data(record), table)
         return replace(problem, structure=replace(problem.structure, fingerprint=fingerprint))
 
@@ -68,15 +88,26 @@ class Problem:
         if measurement.function:
             table.refuse(errors == 0, errors, "has the error", "With a function, none can be zero.")
         censored = bool(np.isfinite(self.encoding.link.intervals(record)[1:]).any())
-        return replace(self, structure=replace(self.structure, censored=censored))
+        structure = replace(self.structure, censored=censored)
+        return replace(self, structure=structure, encoding=self.encoding.widened_to(record))
 
-    def with_trend(self, trend: Trend) -> "Problem":
+    def with_trend(self, trend: Trend, frozen: int = 0) -> "Problem":
         calendar = replace(self.calendar, trend=trend)
-        structure = replace(self.structure, calendar_groups=calendar.groups)
+        structure = replace(self.structure, calendar_groups=calendar.groups, frozen=frozen)
         return replace(self, calendar=calendar, structure=structure)
 
+    @property
+    def transforms(self) -> tuple[Transform, ...]:
+        """For each state."""
+        direct = () if self.structure.measurement.function else self.encoding.link.transforms
+        return direct + (IDENTITY,) * (len(self.names) - len(direct))
+
+    def despiked(self, record: Record) -> Record:
+        return _despiked(self.spikes, self.encoding.link, record)
+
     def informative(self, record: Record) -> Record:
-        """At least one past long, and without the trailing steps that can just be simulated."""
+        """At least one past long, without spikes or the trailing steps that can just be simulated."""
+        record = self.despiked(record)
         table, order = record.table, self.structure.order
         stop = table.times[record.informed.any(1)][-1] + 1
         # A covariate that resumes says something about its gap.
@@ -86,8 +117,6 @@ class Problem:
 
     def recent(self, record: Record) -> Record:
         """What the future depends on: back to the last max(lags) known steps in a row."""
-        if self.calendar.trend:
-            return record
         known = sliding_window_view(~self.unknown(record).any(1), self.structure.order)
         first = record.table.start + np.flatnonzero(known.all(1)).max(initial=0)
         return record.rows(first, record.table.stop)
@@ -116,7 +145,10 @@ class Problem:
             states, points = self.units.centre, self.encoding.link.points(record)
             states = states_behind(function, states, points) if inverting else states
             return np.hstack([covariates, self.units.standardise(states, table.times)])
-        measured = self.encoding.points(record).interpolated()
+        points = self.encoding.points(record)
+        profile = self._profile(table.times)[:, self.structure.covariates :][:, : len(table.names)]
+        between = points.holding(points.values - profile, table.start).interpolated() + profile
+        measured = np.where(points.observed, points.values, between)
         return pad(np.hstack([covariates, measured]), self.structure.width, axis=1)
 
     def components(self, covariates: Table) -> Components:
@@ -127,18 +159,22 @@ class Problem:
         return Components(
             np.append(self.covariates.centre, self.units.centre),
             np.append(self.covariates.unit, self.units.unit),
-            self.start[0],
-            self.start[1],
-            self.start[2],
+            *self.sketch.start,  # type: ignore[misc]
+            step=self.sketch.step,
             power=np.append(self.covariates.power, np.ones(states)),
             low=np.append(low, np.full(states, -np.inf)),
             high=np.append(high, np.full(states, np.inf)),
         )
 
-    def data(self, record: Record, guessed: bool = True) -> Data:
-        """Unless `guessed`, no time is spent on inverting a measurement function."""
+    def data(self, record: Record, guessed: bool = True, room: int = 0) -> Data:
+        """Unless `guessed`, no time is spent on inverting a measurement function.
+
+        It is padded to at least `room` steps.
+        """
         table = record.table
-        length = bucket(max(len(table.values), SHORTEST_PADDING))
+        length = bucket(max(len(table.values), SHORTEST_PADDING, room))
+        profile = self._profile(np.arange(table.start, table.start + length))
+        profile[1:] -= self.sketch.start[2] * profile[:-1]
         components, guess = self.components(record.covariates), self.guess(record, guessed)
         return Data(
             self.evidence(record.rows(table.start, table.start + length)),
@@ -147,6 +183,7 @@ class Problem:
             np.int32(len(table.values)),
             pad(self.calendar.features(table.times), length, axis=1),
             components,
+            start_offset=profile if self.calendar.periods else None,
         )
 
     def restore(self, values: np.ndarray, times: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -155,31 +192,34 @@ class Problem:
         read = self.encoding.restore(values, times, np.where(states < measured, states, 0))
         return np.where(states < measured, read, self.units.restore(values, times, states))
 
-    def _start(self, model: Model, record: Record) -> np.ndarray:
-        structure, guess, count = (
-            self.structure,
-            self.guess(record, False),
-            self.structure.covariates,
-        )
+    def _sketch(self, model: Model, record: Record) -> Sketch:
+        structure, count = self.structure, self.structure.covariates
         read = record.informed[:, : 0 if structure.measurement.function else None]
         seen = pad(np.hstack([~np.isnan(record.inputs), read]), structure.width, axis=1)
-        # With one imagined pair of unrelated readings, so that few pairs claim little.
-        steps = np.diff(np.where(seen, guess, np.nan), axis=0)
-        correlation = 1 - (np.nansum(steps**2, 0) / 2 + 1) / (np.isfinite(steps).sum(0) + 1)
-        start = np.stack(
-            [0 * correlation, 0 * correlation + START_WIDTH, correlation.clip(0, 0.999)]
-        )
+        points = np.where(seen, self.guess(record, False), np.nan)
+        sketch = Sketch.of(points, self.calendar.waves(record.table.times))
         if model.start is not None:
             mean, sd = _given_start(model, structure.states)
-            start[:, count:] = (
+            sketch.start[:, count:] = (
                 (mean - self.units.centre) / self.units.unit,
                 sd / self.units.unit,
                 0 * sd,
             )
         elif isinstance(model.dynamics, Known) and not structure.measurement.function:
             level = np.hypot(self.units.centre[0], self.units.unit[0]) / self.units.unit[0]
-            start[1, count + structure.variables :] *= level
-        return start
+            sketch.start[1, count + structure.variables :] *= level
+        return sketch._replace(profile=sketch.profile * (model.start is None))
+
+    def _profile(self, times: np.ndarray) -> np.ndarray:
+        """What the seasons roughly add, (time, components)."""
+        return (self.sketch.profile @ self.calendar.waves(times)).T
+
+
+def _despiked(spikes: Spikes | None, link: Link, record: Record) -> Record:
+    table = record.table
+    if spikes is None or not (found := spikes.found(link.points(record)) & table.observed).any():
+        return record
+    return replace(record, table=table.holding(np.where(found, np.nan, table.values), table.start))
 
 
 def _constants(model: Any, record: Record) -> np.ndarray:

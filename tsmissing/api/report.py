@@ -10,8 +10,14 @@ from tsmissing.data.readings import Record
 from tsmissing.inference.diagnostics import LEAST_ESS, RHAT_LIMIT
 from tsmissing.inference.posterior import Posterior
 from tsmissing.model.prior import is_learned
-from tsmissing.model.transform import IDENTITY
+from tsmissing.model.transform import IDENTITY, LOG, NONNEGATIVE, SquareRoot
 
+SCALES = {
+    IDENTITY: "",
+    LOG: "a log scale",
+    SquareRoot(): "a square-root scale",
+    NONNEGATIVE: "no negative values",
+}
 VERY_SHORT = 20
 UNTOLD_SHARE = 0.5  # the width of the interval for the measurement's share of all noise variance
 UNSETTLED_HISTORY = (
@@ -143,9 +149,9 @@ def _model(record: Record, problem: Problem) -> Iterator[str]:
         yield f"{structure.covariates} covariate{'s' * (structure.covariates > 1)}"
     yield from (f"a season of {period:g} steps" for period in calendar.periods)
     if calendar.trend:
-        yield "a drifting trend"
-    if set(problem.encoding.link.transforms) != {IDENTITY}:
-        yield "on a transformed scale"
+        yield "a drifting trend" + " and seasonal shape" * bool(calendar.trend.period)
+    scales = (SCALES.get(t, "a bounded scale") for t in problem.encoding.link.transforms)
+    yield from filter(None, dict.fromkeys(scales))
     noise = structure.noise
     shape = type(getattr(noise, "distribution", noise)).__name__
     varying = " of varying scale" * bool(noise.varying)

@@ -15,7 +15,7 @@ from tsmissing.model.calendar import Calendar
 from tsmissing.model.prior import LINEAR_PRIORS, Priors
 from tsmissing.model.scales import for_each
 from tsmissing.model.structure import Structure
-from tsmissing.model.transform import IDENTITY
+from tsmissing.model.transform import IDENTITY, NONNEGATIVE
 from tsmissing.model.user_dynamics import Known
 
 HIDDEN_SCALE = 0.3  # a learned hidden state has no unit until its noise gives it one
@@ -41,13 +41,16 @@ def structure_of(model: Model, record: Record, link: Link, calendar: Calendar) -
         given = for_each("The measurement's scale", measurement.scale, list(table.names))
         columns = zip(given, link.errors(record).T, link.intervals(record)[0].T, strict=True)
         measurement = replace(measurement, scale=tuple(_measurement_scale(*c) for c in columns))
+    transforms = link.transforms[:direct] + (IDENTITY,) * (len(names) - direct)
+    if not (isinstance(dynamics, Known) or callable(noise.varying)):  # nothing compiled reads them
+        transforms = (IDENTITY,) * len(names)
     reads = bool(len(covariates.names) and (dynamics.linear or dynamics.hidden))
     structure = Structure(
         lags=lags_of(model),
         dynamics=dynamics,
         noise=replace(noise, scale=scales),
         measurement=measurement,
-        transforms=link.transforms[:direct] + (IDENTITY,) * (len(names) - direct),
+        transforms=tuple(IDENTITY if t == NONNEGATIVE else t for t in transforms),
         variables=len(table.names),
         calendar_groups=calendar.groups,
         priors=Priors() if dynamics.hidden else LINEAR_PRIORS,

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from tsmissing.data.table import Table
 
 PILED_SHARE = 0.05
+FEWEST_FOR_A_LINE = 8
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,9 @@ class Units:
 
     @classmethod
     def of(cls, table: Table, detrend: bool) -> "Units":
-        """With `detrend`, a straight line comes out too, which keeps f's inputs in its range."""
+        """With `detrend`, a line that a column follows comes out too, to keep f's inputs in range."""
         columns = zip(table.values.T, table.observed.T, strict=True)
-        fitted = [_fit(table.times[seen], y[seen], detrend) for y, seen in columns]
+        fitted = [_fit(table.times[s], y[s], detrend and follows_a_line(y)) for y, s in columns]
         return cls(*np.reshape(fitted, (-1, 3)).T)
 
     def standardise(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -70,6 +71,15 @@ class CovariateUnits:
     def decode(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         z = np.sign(values) * np.abs(values) ** self.power[columns]
         return self.centre[columns] + self.unit[columns] * z
+
+
+def follows_a_line(values: np.ndarray) -> bool:
+    """Whether a straight line explains half of the variance of a series with gaps."""
+    times = np.flatnonzero(~np.isnan(values))
+    if len(times) < FEWEST_FOR_A_LINE or not np.ptp(values[times]):
+        return False
+    shape = (values[times] - values[times[0]]) / np.ptp(values[times])
+    return bool(np.corrcoef(times, shape)[0, 1] ** 2 > 0.5)
 
 
 def _power(values: np.ndarray) -> float:

@@ -188,6 +188,8 @@ class Joint:
         )
         correlation = jnp.where(t > 0, correlation, 0)
         start = centre + correlation * (window[1, columns] - centre)
+        if self.data.start_offset is not None:
+            start += self.data.start_offset.T[columns][:, t]
         ones = jnp.ones_like(centre)
         return Law(
             intercept=jnp.where(

@@ -32,9 +32,11 @@ class Priors(NamedTuple):
     bias: GroupPrior = GroupPrior(5.0, 1.5)
     output: GroupPrior = GroupPrior(1.0, 0.1)
     baseline: GroupPrior = GroupPrior(2.0, 0.7)
-    season: GroupPrior = GroupPrior(1.0, 0.05)
-    level_drift: GroupPrior = GroupPrior(0.5, 0.01)
-    slope_drift: GroupPrior = GroupPrior(0.5, 0.002)
+    season: GroupPrior = GroupPrior(0.5, 0.01)
+    slope: GroupPrior = GroupPrior(0.5, 0.02)
+    level_drift: GroupPrior = GroupPrior(0.3, 0.003)
+    slope_drift: GroupPrior = GroupPrior(0.5, 0.0005)
+    season_drift: GroupPrior = GroupPrior(0.3, 0.003)
     coupling: GroupPrior = GroupPrior(2.0, 0.5)
     custom: GroupPrior = GroupPrior(1.0, 0.5)
 
@@ -44,6 +46,11 @@ COVARIATE_NOISE_PRIOR = GroupPrior(1.0, 0.01)
 
 # A lag with a single weight has too little evidence to escape so narrow a prior.
 LINEAR_PRIORS = Priors(lag=GroupPrior(1.0, 0.3))
+
+
+def lag_prior(priors: Priors, position: int) -> GroupPrior:
+    """Of a linear model's lags in turn: the later, the less they are likely to add."""
+    return GroupPrior(priors.lag.shape, priors.lag.typical * max(2 / (position + 1), 0.25))
 
 
 def is_learned(scale: Any) -> bool:

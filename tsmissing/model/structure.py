@@ -4,6 +4,7 @@ A path has a row for each step and a column for each component: the covariates, 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from tsmissing.model.dynamics import Dynamics, Linear
 from tsmissing.model.measurement import Evidence, Measurement
 from tsmissing.model.noise import ProcessNoise
-from tsmissing.model.prior import GroupPrior, Priors
+from tsmissing.model.prior import GroupPrior, Priors, lag_prior
 from tsmissing.model.transform import Transform
 
 
@@ -23,6 +24,7 @@ class Components(NamedTuple):
     start_mean: Any  # the first `order` steps are a stationary Gaussian AR(1)
     start_scale: Any
     start_correlation: Any
+    step: Any  # the typical size of a step
     power: Any  # a covariate's standardised value is the path's to this power, which undoes skew
     low: Any  # a covariate's range, at whose ends its values may pile up
     high: Any
@@ -38,6 +40,7 @@ class Data(NamedTuple):
     calendar: Any  # (rows, time)
     components: Components
     skipped: Any = None  # (time,): steps that f does not answer for, treated like the start
+    start_offset: Any = None  # (time, components): what the seasons add to the start's mean
 
 
 class Tangent(NamedTuple):
@@ -82,6 +85,7 @@ class Structure:
     censored: bool = False
     covariates: int = 0
     delays: tuple[int, ...] = ()  # at which the network reads the covariates
+    frozen: int = 0  # rows at the trend's beginning that a new history leaves as they are
     fingerprint: int = 0  # of the user's functions, whose identity may outlast their meaning
 
     @property
@@ -136,13 +140,13 @@ class Structure:
 
     @property
     def season_rows(self) -> int:
-        return self.calendar_groups.count("season")
+        return sum(name.split()[0] == "season" for name in self.calendar_groups)
 
     @property
     def trend_weights(self) -> int:
-        """How many of `Params.linear`, at its end, belong to a drifting trend."""
+        """How many of `Params.linear`, at its end, a new history may move."""
         groups = self.calendar_groups
-        return len(groups) - self.season_rows if "level_drift" in groups else 0
+        return len(groups) - self.season_rows - self.frozen if "level_drift" in groups else 0
 
     @property
     def covariate_taps(self) -> int:
@@ -151,16 +155,31 @@ class Structure:
 
     @property
     def varying_features(self) -> int:
-        return 2 * self.width if self.noise.varying is True else 0
+        steps = self.states if self.newest_lags > 1 else 0
+        return 2 * self.width + steps if self.noise.varying is True else 0
+
+    @property
+    def newest_lags(self) -> int:
+        """How many of the lags run 1, 2, 3, ..., up to 8."""
+        return sum(lag == i + 1 for i, lag in enumerate(self.lags[:8]))
 
     @property
     def group_priors(self) -> tuple[GroupPrior, ...]:
-        """A group for each input, each middle field of `Priors`, and each array of a `Custom`."""
-        arrays = len(set(self.dynamics.own.groups))
-        return (self.priors.lag,) * self.inputs + self.priors[1:-1] + (self.priors.custom,) * arrays
+        """A group for each input, each of `_group_names`, and each array of a `Custom`."""
+        priors, arrays = self.priors, len(set(self.dynamics.own.groups))
+        inputs = [priors.lag] * self.inputs
+        for i in range(len(self.lags) * self.states * self.is_linear):
+            inputs[i] = lag_prior(priors, i // self.states)
+        named = [getattr(priors, name.split()[0]) for name in self._group_names[:-1]]
+        return (*inputs, *named, *[priors.custom] * arrays)
 
     def group(self, name: str) -> int:
-        return self.inputs + Priors._fields.index(name) - 1
+        return self.inputs + self._group_names.index(name)
+
+    @cached_property
+    def _group_names(self) -> tuple[str, ...]:
+        """The fields of `Priors` after the first, and each band of a season."""
+        return tuple(dict.fromkeys((*Priors._fields[1:-1], *self.calendar_groups, "custom")))
 
     @property
     def hidden_groups(self) -> np.ndarray:

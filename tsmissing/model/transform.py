@@ -58,19 +58,36 @@ class SquareRoot:
         return state.__array_namespace__().maximum(state, 0) ** 2
 
 
-IDENTITY, LOG = Bounded(), Bounded(0.0)
+@dataclass(frozen=True)
+class Nonnegative(Bounded):
+    """No transform and no bound on the model: only its draws are raised to zero."""
+
+    def forward(self, value: Any) -> Any:
+        return value
+
+    def inverse(self, state: Any) -> Any:
+        return state.__array_namespace__().maximum(state, 0)
+
+
+IDENTITY, LOG, NONNEGATIVE = Bounded(), Bounded(0.0), Nonnegative()
+_NAMED: dict[str | None, Transform] = {
+    None: IDENTITY,
+    "log": LOG,
+    "sqrt": SquareRoot(),
+    "nonnegative": NONNEGATIVE,
+}
 
 
 def transform_named(name: Any) -> Transform:
     """What `Model.transform` means for one variable."""
-    if name is None or (isinstance(name, str) and name in ("log", "sqrt")):
-        return IDENTITY if name is None else LOG if name == "log" else SquareRoot()
+    if name is None or (isinstance(name, str) and name in _NAMED):
+        return _NAMED[name]
     if isinstance(name, tuple | list) and len(name) == 2:
         low = -math.inf if name[0] is None else name[0]
         high = math.inf if name[1] is None else name[1]
         if isinstance(low, Real) and isinstance(high, Real) and float(low) < float(high):
             return Bounded(float(low), float(high))
     raise InputError(
-        f'transform must be None, "log", "sqrt" or bounds (low, high) with low under high, or a '
-        f"dict of these by variable; got {name!r}."
+        f'transform must be None, "log", "sqrt", "nonnegative" or bounds (low, high) with low under '
+        f"high, or a dict of these by variable; got {name!r}."
     )

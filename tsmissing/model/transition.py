@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from tsmissing.model.frame import Frame, batched
 from tsmissing.model.structure import Data, Params, Structure
 
 WIDEST_VARYING = 8.0  # a learned scale stops changing this far out, so it cannot run away
+FADING = 0.7  # of each older step's part in how restless a state has been
 
 
 class Transition(NamedTuple):
@@ -95,17 +97,27 @@ def scale_factor(structure: Structure, data: Data, params: Params, window: Array
     """By how much the state stretches the noise, (states or 1, batch), or just 1."""
     varying = structure.noise.varying
     if not callable(varying):
-        return jnp.exp(params.varying @ varying_features(structure, window)) if varying else 1.0
+        return (
+            jnp.exp(params.varying @ varying_features(structure, data, window)) if varying else 1.0
+        )
     frame, own = frame_of(structure, data), structure.dynamics.own.unpack(params.own)
     arguments = _past(structure, window), _covariates(structure, data, window[0])
     return batched(lambda past, u: frame.call(varying, past, own, u).reshape(-1), *arguments)
 
 
-def varying_features(structure: Structure, window: Array) -> Array:
-    """An odd and an even function of each covariate and newest state, each of mean near zero."""
+def varying_features(structure: Structure, data: Data, window: Array) -> Array:
+    """An odd and an even function of each covariate and newest state, then how restless each state
+    has been. All have means near zero."""
     values = jnp.concatenate([window[0, : structure.covariates], _past(structure, window)[0]])
     odd = jnp.arcsinh(jnp.clip(values, -WIDEST_VARYING, WIDEST_VARYING))
-    return jnp.concatenate([odd, jnp.sqrt(0.25 + odd**2) - 0.9])
+    features = [odd, jnp.sqrt(0.25 + odd**2) - 0.9]
+    if (count := structure.newest_lags) > 1:
+        steps = jnp.abs(jnp.diff(_past(structure, window)[:count], axis=0))
+        weights = FADING ** np.arange(count - 1)
+        recent = sum(w * step for w, step in zip(weights / weights.sum(), steps, strict=True))
+        recent /= data.components.step[structure.covariates :, None]
+        features.append(jnp.log(0.1 + 1.5 * jnp.minimum(recent, WIDEST_VARYING / 2)))
+    return jnp.concatenate(features)
 
 
 def _at(structure: Structure, window: Array, lags: tuple[int, ...]) -> Array:

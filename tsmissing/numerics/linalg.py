@@ -1,6 +1,7 @@
 """Least squares that survives single precision."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -35,6 +36,15 @@ def _orthonormalise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[
     return (basis, whitener), (change - turn @ basis, -turn @ whitener)
 
 
+def cholesky(matrix: Array) -> Array:
+    return _one_at_a_time(lambda m: lax.linalg.cholesky(m, symmetrize_input=False))(matrix)
+
+
+def solve_lower(lower: Array, vector: Array, transposed: bool = False) -> Array:
+    solve = partial(solve_triangular, lower=True, trans=int(transposed))
+    return _one_at_a_time(lambda pair: solve(*pair))((lower, vector))
+
+
 def inverse_root(matrix: Array) -> Array:
     """The inverse of a Cholesky factor."""
     return _one_at_a_time(lambda m: _invert(lax.linalg.cholesky(m, symmetrize_input=False)))(matrix)
@@ -51,7 +61,7 @@ def with_ridge(rows: Array, precision: Array) -> Array:
     return jnp.concatenate([rows, jnp.diag(jnp.sqrt(precision))], axis=1)
 
 
-def _one_at_a_time(function: Callable[[Array], Any]) -> Callable[[Array], Any]:
+def _one_at_a_time(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """On a CPU, batched LAPACK calls wait on the thread pool that runs them: two can deadlock."""
     return sequential_vmap(function) if on_cpu() else function
 

@@ -55,21 +55,25 @@ def _lean_options() -> dict[str, Any]:
     return {}
 
 
+def one_blas_thread() -> Any:
+    """On such small matrices, its own threads only compete."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
 def in_threads(
     work: Callable[[Item], Result],
     items: Sequence[Item],
     precision: Precision,
     threads: int | None = None,
 ) -> list[Result]:
-    """Map over the cores. BLAS gets one thread: on such small matrices its own only compete."""
+    """Map over the cores."""
 
     def run(item: Item) -> Result:
         with computing(precision):
             return work(item)
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limited = _libraries().limit(limits=1, user_api="blas")
-    with limited, ThreadPoolExecutor(threads or cores) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads or cores) as pool:
         return list(pool.map(run, items))  # an interrupt here cancels what has not started
 
 

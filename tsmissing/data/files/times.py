@@ -222,7 +222,7 @@ def _coded_dates(numbers: np.ndarray, name: str) -> Stamps | None:
             ticks = np.rint(numbers * 1000.0 ** (2 - power)).astype(np.int64).astype("M8[us]")
             return Stamps(ticks, np.zeros(len(ticks), "m8[us]"), (f"{said}{unit} since 1970.",))
     if (
-        10_000 < low
+        low > 10_000
         and high < 80_000
         and (calendar or ("time" in words and high - low < len(numbers) / 2))
     ):

@@ -67,7 +67,7 @@ def update_noise(key: Array, joint: Joint, path: Array) -> Params:
     params = params._replace(noise_scale=scale)
 
     if structure.varying_features:
-        features = varying_features(structure, windows(path, structure.taps))
+        features = varying_features(structure, data, windows(path, structure.taps))
 
         def draw_weight(z: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
             key, feature, old = inputs

@@ -12,8 +12,10 @@ from tsmissing.inference.gibbs.regression import (
     normal_behind,
     prepare,
 )
+from tsmissing.inference.gibbs.widths import collapsed_groups, redraw_widths
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Params
+from tsmissing.numerics.linalg import solve_lower
 from tsmissing.numerics.runtime import each
 
 MOST_STEPS = 32
@@ -26,7 +28,7 @@ def update_weights(
 ) -> tuple[Params, Moved | None]:
     """Return new parameters and, if there is a hidden layer, how its move went."""
     structure, params, design = joint.structure, joint.params, Design.along(joint, path)
-    hmc_key, normal_key = random.split(key)
+    hmc_key, normal_key, widths_key = random.split(key, 3)
 
     def regress(used: Array, target: Array, weight: Array) -> Regression:
         features = design.features * used[:, None]
@@ -55,6 +57,19 @@ def update_weights(
     units = jnp.tanh(hidden @ columns)
     normals = (1 - OVERRELAXATION**2) ** 0.5 * fresh - OVERRELAXATION * before
     weights = each(lambda r, z: draw_weights(r, units, z)[0], regressions, normals)
+    if len(collapsed_groups(structure)):
+        output, count = weights[:, : len(units)], len(units)
+        explained = each(
+            lambda r, v: r.explained - r.basis @ (v @ units * r.weight), regressions, output
+        )
+        arguments = structure, params.precision, regressions.whitener, explained
+        precision, roots = redraw_widths(widths_key, *arguments)
+
+        def redraw(root: Array, whitener: Array, explained: Array, normal: Array) -> Array:
+            return solve_lower(root, solve_lower(root, explained) + normal, True) @ whitener
+
+        fixed = each(redraw, roots, regressions.whitener, explained, normals[:, count:])
+        params, weights = params._replace(precision=precision), jnp.hstack([output, fixed])
     return unpacked(structure, params._replace(hidden=hidden), weights), moved
 
 

@@ -23,6 +23,8 @@ def minibatch(rng: np.random.Generator, structure: Structure, data: Data) -> Dat
         *select((data.evidence, data.guess, data.unknown), rows),  # type: ignore[arg-type]
         length=np.int32(len(rows)),
         calendar=data.calendar[:, rows],
-        components=components._replace(start_correlation=0 * components.start_correlation),
+        components=components._replace(
+            start_scale=1 + components.start_scale, start_correlation=0 * components.step
+        ),
         skipped=starts if data.skipped is None else starts | data.skipped[rows],
     )

@@ -1,0 +1,99 @@
+"""Which seasons a series has: the calendar's cycles, and lines in its spectrum."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tsmissing.api.auto.screen import Screen
+from tsmissing.model.calendar import Calendar
+
+MOST_SEASONS = 3
+FEWEST_CYCLES, FEWEST_FOUND_CYCLES = 1.9, 4
+FEWEST_ROWS = 8
+DATED_GAIN = 1.0  # nats. A period found by searching must also pay for the search
+FRACTION_COST = 4.0
+PEAKS, PADDING, BACKGROUND_BINS = 3, 16, 41
+MULTIPLES = (1, 2, 3, 4, 7)  # a peak may be a harmonic
+FAMILIAR = (365.25, 52.18)
+
+
+def seasons(screens: list[Screen], cycles: tuple[float, ...]) -> float | tuple[float, ...] | None:
+    dated = [round(p) if abs(p - round(p)) < 0.02 else round(p, 2) for p in cycles]
+    kept: tuple[float, ...] = ()
+    for screen in screens:
+        if len(screen.rows) >= FEWEST_ROWS:
+            kept = _added(
+                screen, kept, [p for p in dated if 2 <= p <= len(screen.x) / FEWEST_CYCLES]
+            )
+    return kept if len(kept) > 1 else kept[0] if kept else None
+
+
+def _added(screen: Screen, kept: tuple[float, ...], dated: list[float]) -> tuple[float, ...]:
+    def evidence(periods: tuple[float, ...]) -> float:
+        # Few lags, since many can imitate a season, at the price of forecasts that fade.
+        calendar = Calendar.over(len(screen.x), periods, trend=True, drift=False)
+        return screen.regressed(range(1, min(screen.usual_lags, lags) + 1), calendar).log_evidence
+
+    lags = 2
+    for period in dated:
+        more = _with(kept, period)
+        kept = more if more != kept and evidence(more) > evidence(kept) + DATED_GAIN else kept
+    lags = screen.usual_lags
+    while len(kept) < MOST_SEASONS:
+        candidates = dict.fromkeys(_with(kept, period) for period in _lines(screen, kept))
+        gains = {more: evidence(more) - _oddity(more, kept) for more in candidates if more != kept}
+        if not gains or max(gains.values()) < evidence(kept) + np.log(len(screen.x)) + 2:
+            break
+        best = next(more for more, gain in gains.items() if gain > max(gains.values()) - 2)
+        if not _outlasts_a_network(screen, kept, best):
+            break
+        kept = best
+    return kept
+
+
+def _oddity(periods: tuple[float, ...], kept: tuple[float, ...]) -> float:
+    """Most seasons are a whole number of steps, while an oscillator's period is anything."""
+    return FRACTION_COST * any(p % 1 and p not in (*kept, *FAMILIAR) for p in periods)
+
+
+def _with(periods: tuple[float, ...], period: float) -> tuple[float, ...]:
+    known = any(abs(period / other - 1) < 0.02 for other in periods)
+    return periods if known or len(periods) == MOST_SEASONS else tuple(sorted((*periods, period)))
+
+
+def _lines(screen: Screen, kept: tuple[float, ...]) -> Iterator[float]:
+    """Periods at which the spectrum of what the `kept` seasons leave stands out."""
+    length, times = len(screen.x), np.flatnonzero(np.isfinite(screen.x))
+    rows = np.vstack([Calendar(kept).features(times), times / length, (times / length) ** 2])
+    left = np.zeros(length)
+    left[times] = screen.x[times] - np.linalg.lstsq(rows @ rows.T, rows @ screen.x[times])[0] @ rows
+    power = np.abs(np.fft.rfft(left)) ** 2 + 1e-300
+    bins = min(BACKGROUND_BINS, 2 * (len(power) // 4) + 1)
+    around = sliding_window_view(np.pad(power, bins // 2, "reflect"), bins)
+    strong = power * np.log(2) > np.median(around, 1) * np.log(length)
+    strong &= (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
+    strong[:FEWEST_FOUND_CYCLES] = False
+    for peak in sorted(np.flatnonzero(strong), key=lambda k: -power[k])[:PEAKS]:
+        near = (peak + np.linspace(-0.6, 0.6, PADDING + 1)) / length
+        fine = [abs(left[times] @ np.exp(2j * np.pi * f * times)) for f in near]
+        best = int(np.clip(np.argmax(fine), 1, PADDING - 1))
+        curve = np.polyfit(near[best - 1 : best + 2] - near[best], fine[best - 1 : best + 2], 2)
+        frequency = np.clip(near[best] - curve[1] / (2 * curve[0] - 1e-300), near[0], near[-1])
+        for period in np.array(MULTIPLES) / frequency:
+            plain = [p for p in (*FAMILIAR, round(period)) if abs(period / p - 1) * peak < 0.2]
+            if (
+                2
+                <= (chosen := (*plain, round(float(period), 3))[0])
+                <= length / FEWEST_FOUND_CYCLES
+            ):
+                yield chosen
+
+
+def _outlasts_a_network(screen: Screen, kept: tuple[float, ...], more: tuple[float, ...]) -> bool:
+    """An oscillator can keep its phase for a while. A season also helps on unseen stretches."""
+    lags = screen.usual_lags if len(screen.complete(screen.usual_lags)) > 100 else 2
+    if len(screen.complete(lags)) < 5 * FEWEST_ROWS:
+        return True
+    before, after = (np.nanmean(np.abs(screen.held_out(lags, p, True, True))) for p in (kept, more))
+    return bool(after < 0.97 * before)
