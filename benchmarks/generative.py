@@ -13,7 +13,9 @@ from tsmissing.model.prior import VARYING_PRIOR_WIDTH, GroupPrior, Priors
 from tsmissing.model.structure import Components, Data, Params, Structure
 
 # Tighter than the defaults, whose heavy tails would draw exploding series.
-TAME = Priors(*[GroupPrior(4.0, size) for size in (0.4, 0.7, 0.5, 0.4, 0.3, 0.3, 0.2, 0.05, 0.2, 0.6, 0.5)])
+TAME = Priors(
+    *[GroupPrior(4.0, size) for size in (0.4, 0.7, 0.5, 0.4, 0.3, 0.3, 0.2, 0.05, 0.2, 0.6, 0.5)]
+)
 NOISE_PRIOR = (-1.0, 0.4)  # of the log of each noise scale
 COVARIATE_RANGE = (-0.3, 1.5)
 OWN_ERROR = 0.25

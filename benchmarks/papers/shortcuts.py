@@ -20,7 +20,7 @@ from tsmissing.api.scoring import scores
 
 LENGTH, HORIZON, NOISY_MISSING = 300, 3, 0.2
 MODEL = tsm.Model(1, tsm.Net(), tsm.Gaussian(), tsm.Exact(), **PLAIN)
-BAYES, BRIEF = tsm.Bayes(budget=2), tsm.Bayes(warmup=1, budget=1, chains=1, draws=4)
+BAYES, BRIEF = tsm.Bayes(budget=1), tsm.Bayes(warmup=1, budget=1, chains=1, draws=4)
 FILLS: dict[str, Callable[[Any], Any]] = {
     "interpolate, fit": shortcuts.interpolate,
     "mean, fit": shortcuts.mean_fill,
@@ -80,7 +80,7 @@ def _scored(task: str, draws: np.ndarray, truth: np.ndarray) -> dict[str, float]
 
 
 def main() -> None:
-    args = arguments(__doc__, seeds=5)
+    args = arguments(__doc__, seeds=4)
     truths = {seed: simulate.ricker(LENGTH + 500 + HORIZON, seed=seed) for seed in args.seeds}
     grid = [(missing, 0.0) for missing in (0.0, 0.2, 0.4, 0.6)]
     grid = grid[1:3] if args.quick else grid + [(NOISY_MISSING, noise) for noise in (0.1, 0.3)]

@@ -13,7 +13,7 @@ from tsmissing.inference.conditioning import condition
 from tsmissing.inference.modes.substitution import substitute
 from tsmissing.inference.posterior import Posterior
 from tsmissing.latent.simulate import Ahead, iterate_mean, measure, roll_out
-from tsmissing.model.calendar import Trend
+from tsmissing.model.calendar import SPANS, Trend
 from tsmissing.model.structure import Data, Params
 from tsmissing.model.transition import calendar_terms
 from tsmissing.model.user_dynamics import Known
@@ -147,6 +147,8 @@ class Paths:
         given = pad(problem.covariates.encode(covariates.values), structure.width, 1, np.nan)
         level = np.abs(np.median(recent[..., structure.covariates :], 0)).max()
         limit = RUNAWAY + 2 * max(level, problem.extent)
+        if trend:  # which may go on at the pace that it has shown
+            limit += 3 * problem.extent * steps / (SPANS * trend.span)
         limit = np.inf if isinstance(structure.dynamics, Known) else limit
         return Ahead(recent, offset, given, limit)  # type: ignore[arg-type]
 

@@ -19,6 +19,7 @@ from tsmissing.data.table import Table
 from tsmissing.data.units import CovariateUnits, Units
 from tsmissing.errors import InputError
 from tsmissing.model.calendar import Calendar, Trend
+from tsmissing.model.dynamics import Linear
 from tsmissing.model.measurement import Evidence
 from tsmissing.model.structure import Components, Data, Structure
 from tsmissing.model.transform import IDENTITY, Bounded, Transform
@@ -55,7 +56,10 @@ class Problem:
         spikes = Spikes.of(link.points(record)) if model.spikes else None
         record = _despiked(spikes, link, record)
         points = link.points(record)
-        units = Units.of(points, trend and not known and not measurement.function)
+        # A line taken out first keeps a network's inputs in range. It would mislead a linear model,
+        # whose series would then always seem to return to it.
+        bends = not (known or measurement.function or isinstance(dynamics, Linear))
+        units = Units.of(points, trend and bends)
         standardised = units.standardise(points.values, table.times)
         unbounded = [
             t.low > -np.inf and t.high == np.inf and isinstance(t, Bounded) for t in link.transforms

@@ -12,10 +12,10 @@ MOST_SEASONS = 3
 FEWEST_CYCLES, FEWEST_FOUND_CYCLES = 1.9, 4
 FEWEST_ROWS = 8
 DATED_GAIN = 1.0  # nats. A period found by searching must also pay for the search
-FRACTION_COST = 4.0
+ODD_COST = 8.0
 PEAKS, PADDING, BACKGROUND_BINS = 3, 16, 41
 MULTIPLES = (1, 2, 3, 4, 7)  # a peak may be a harmonic
-FAMILIAR = (365.25, 52.18)
+FAMILIAR = (4, 7, 12, 24, 48, 52.18, 96, 144, 168, 288, 365.25)
 
 
 def seasons(screens: list[Screen], cycles: tuple[float, ...]) -> float | tuple[float, ...] | None:
@@ -53,8 +53,8 @@ def _added(screen: Screen, kept: tuple[float, ...], dated: list[float]) -> tuple
 
 
 def _oddity(periods: tuple[float, ...], kept: tuple[float, ...]) -> float:
-    """Most seasons are a whole number of steps, while an oscillator's period is anything."""
-    return FRACTION_COST * any(p % 1 and p not in (*kept, *FAMILIAR) for p in periods)
+    """Most seasons come from a calendar, while an oscillator's period is anything."""
+    return ODD_COST * any(p not in (*kept, *FAMILIAR) for p in periods)
 
 
 def _with(periods: tuple[float, ...], period: float) -> tuple[float, ...]:
@@ -81,7 +81,7 @@ def _lines(screen: Screen, kept: tuple[float, ...]) -> Iterator[float]:
         curve = np.polyfit(near[best - 1 : best + 2] - near[best], fine[best - 1 : best + 2], 2)
         frequency = np.clip(near[best] - curve[1] / (2 * curve[0] - 1e-300), near[0], near[-1])
         for period in np.array(MULTIPLES) / frequency:
-            plain = [p for p in (*FAMILIAR, round(period)) if abs(period / p - 1) * peak < 0.2]
+            plain = [p for p in (*FAMILIAR, round(period)) if abs(period / p - 1) * peak < 0.15]
             if (
                 2
                 <= (chosen := (*plain, round(float(period), 3))[0])

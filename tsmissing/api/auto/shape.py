@@ -16,7 +16,10 @@ from tsmissing.model.transform import transform_named
 
 PILED_SHARE = 0.02
 NEAR_ZERO = 2.0  # standard deviations from the smallest reading
-TRANSFORM_GAIN, VARYING_GAIN = 1.5, 6.0  # nats
+TRANSFORM_GAIN, VARYING_GAIN = (
+    1.5,
+    6.0,
+)  # nats; a log must gain again on a root, as it extrapolates faster
 FEWEST_FOR_TAILS = 20
 DEGREES = 6  # of the Student-t that compares scales, so that no few readings decide
 
@@ -46,7 +49,7 @@ def _transform(record: Record, model: Model, variable: int) -> str | None:
     periods = periods_of(model) if model.season != "auto" else tuple(round(p, 2) for p in dated)
     names = [plain, "sqrt", "log"][: 2 + bool(np.nanmin(table.values[:, variable]) > 0)]
     fits = [_log_fit(table, y / unit, name, periods) for name in names]
-    return names[int(np.argmax(np.array(fits) - TRANSFORM_GAIN * (np.arange(len(names)) > 0)))]
+    return names[int(np.argmax(np.array(fits) - TRANSFORM_GAIN * np.arange(len(names))))]
 
 
 def _log_fit(table: Table, y: np.ndarray, name: str | None, periods: tuple[float, ...]) -> float:

@@ -12,7 +12,7 @@ from tsmissing.latent.stand_in import LONGEST_GUIDED_LAG
 from tsmissing.model.calendar import Calendar
 
 FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
-TREND_GAIN, DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 1.5, 1.0, 4.0, 8.0  # nats
+TREND_GAIN, DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 1.0, 1.0, 4.0, 8.0  # nats
 LEAST_BEND, LEAST_SIGNIFICANCE = 0.06, 2.5
 HORIZONS = (1, 3)
 
