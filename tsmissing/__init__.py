@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tsmissing import shortcuts as shortcuts
     from tsmissing import simulate as simulate
+    from tsmissing.api.backtest import backtest as backtest
     from tsmissing.api.fit import Fit as Fit
     from tsmissing.api.fit import fit as fit
     from tsmissing.api.many import fit_many as fit_many
@@ -41,6 +42,7 @@ _HOMES = {
     "Fit": "api.fit",
     "fit_many": "api.many",
     "select": "api.selection",
+    "backtest": "api.backtest",
     "Model": "api.model",
     "Prediction": "api.prediction",
     "load": "storage.archive",

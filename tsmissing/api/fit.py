@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsmissing.api import report
+from tsmissing.api import cautions, report
 from tsmissing.api.dataset import dataset
 from tsmissing.api.filtering import Filter, resample_gap
 from tsmissing.api.function_values import transition_draws
@@ -46,7 +46,10 @@ def fit(
     default to `Model()` and `Bayes()`. Progress shows on a terminal or in a notebook.
     """
     model, method, progress = settings(model, method, seed, progress)
-    training = Training.of(y, model, covariates)
+    return trained(Training.of(y, model, covariates), method, seed, progress)
+
+
+def trained(training: Training, method: Method, seed: int, progress: bool) -> "Fit":
     job = Job(training.problem.structure, [training.data()], seed, progress)
     result = Fit(*training, method.infer(job)[0])
     warn_if_unconverged(result)
@@ -55,7 +58,7 @@ def fit(
 
 def warn_if_unconverged(result: "Fit") -> None:
     if not result.converged:
-        warnings.warn(report.unconverged(result._posterior), ConvergenceWarning, stacklevel=3)
+        warnings.warn(report.unconverged(result._posterior), ConvergenceWarning, stacklevel=4)
 
 
 class Fit:
@@ -105,18 +108,7 @@ class Fit:
         It is a single path for each scenario, so it has no error bars.
         """
         records = self._scenarios(history, covariates)
-        future = future_of(records[0], horizon, start).table
-        signals, found = [], self._paths(records, future.stop, None, 0, whole=False)
-        notices = self.notices + warned_if_unsettled(found)
-        for paths in found:
-            paths = paths.until(records[0].table.stop)
-            path = paths.iterated(future.stop - paths.stop)[None, -horizon:]
-            signals.append(paths.signal(path)[0])
-        cells = future.times[:, None], np.arange(len(future.names))
-        samples = self._problem.encoding.restore(np.stack(signals), *cells).reshape(
-            len(records), -1
-        )
-        return Prediction(future, ~future.observed, samples, None, notices, records[0].table)
+        return self._iterate(records, future_of(records[0], horizon, start))
 
     def impute(
         self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
@@ -240,4 +232,26 @@ class Fit:
         """Over `future`, or else over the history."""
         wanted, history = (future, records[0]) if future else (records[0], None)
         paths = self._paths(records, wanted.table.stop, draws, seed, whole=future is None)
-        return predict(paths, wanted, quantity, seed, self.notices, history)
+        return predict(paths, wanted, quantity, seed, self._notices(records[0]), history)
+
+    def _iterate(self, records: list[Record], wanted: Record) -> Prediction:
+        future = wanted.table
+        signals, found = [], self._paths(records, future.stop, None, 0, whole=False)
+        notices = self._notices(records[0]) + warned_if_unsettled(found)
+        for paths in found:
+            paths = paths.until(records[0].table.stop)
+            path = paths.iterated(future.stop - paths.stop)[None, -len(future.values) :]
+            signals.append(paths.signal(path)[0])
+        cells = future.times[:, None], np.arange(len(future.names))
+        samples = (
+            found[0].problem.encoding.restore(np.stack(signals), *cells).reshape(len(records), -1)
+        )
+        return Prediction(future, ~future.observed, samples, None, notices, records[0].table)
+
+    def _notices(self, history: Record) -> tuple[str, ...]:
+        if history.table is self._record.table:
+            return self.notices
+        outside = cautions.far_outside(self._record, history, self._problem)
+        return tuple(
+            dict.fromkeys((*self.notices, *outside, *cautions.spikes(history, self._problem)))
+        )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmissing.api import cautions
 from tsmissing.api.dataset import parameters, relevance
 from tsmissing.api.problem import Problem
 from tsmissing.data.readings import Record
@@ -86,6 +87,7 @@ def notices(
             )
     stretch = problem.informative(record).table
     found += _confounded(record, problem, posterior)
+    found += [*cautions.spikes(record, problem), *cautions.gaps_at_extremes(record)]
     return (*found, *table.notices, *drawn_covariates(record, stretch.start, stretch.stop))
 
 
