@@ -28,7 +28,7 @@ def known(f, lags=2):
     [
         ([], None, "empty"),
         ([np.nan] * 5, None, "no readings"),
-        (pd.DataFrame({"a": Y, "b": np.nan}), None, "no readings in variable 'b'"),
+        (pd.DataFrame({"a": Y * np.nan, "b": np.nan}), None, "no readings in variable 'a'"),
         ([1.0, "high", 2.0], None, "text 'high' at 1"),
         ("data.csv", None, "must be a pandas Series"),
         ([1.0, np.inf], None, "inf at 1"),

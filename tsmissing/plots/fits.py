@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tsmissing.api.fit import Fit
 
 MOST_TRACES = 8
+CALIBRATION_DRAWS = 256
 HIDDEN_SHARE, MOST_HIDDEN = 0.15, 400  # of the readings, to test the intervals on
 
 
@@ -57,7 +58,7 @@ def _traces(fit: "Fit", ax: Any) -> Any:
         most = 1 if name in ("unknown_value", "relevance", "covariate_relevance") else None
         for index in list(np.ndindex(draws.shape[2:]))[:most]:
             values, labels = draws.values[:, :, *index], draws[:, :, *index].coords
-            of = [canvas.text_of(c.item()) for c in labels.values() if not c.ndim]
+            of = [_coordinate(str(axis), c.item()) for axis, c in labels.items() if not c.ndim]
             repeated = name == "noise_correlation" and index[0] >= index[1]
             if np.ptp(values) > 0 and not repeated:
                 title = canvas.text_of(name).replace("_", " ")
@@ -70,11 +71,16 @@ def _traces(fit: "Fit", ax: Any) -> Any:
         for i, chain in enumerate(chains):
             colour = canvas.SERIES[i % len(canvas.SERIES)]
             axes.plot(chain, color=colour, lw=0.5, alpha=0.7, label=f"chain {i + 1}")
-        axes.set_ylabel(label)
+        axes.set_ylabel(label, fontsize="small")
     panels[-1].set_xlabel("draw")
     if len(rows[0][1]) <= len(canvas.SERIES):
         canvas.legend_above(panels[0])
     return ax
+
+
+def _coordinate(axis: str, label: Any) -> str:
+    counted = axis in ("lag", "delay", "unknown_step")
+    return f"{axis.removeprefix('unknown_')} {label}" if counted else canvas.text_of(label)
 
 
 def _calibration(fit: "Fit", ax: Any) -> Any:
@@ -90,7 +96,9 @@ def _calibration(fit: "Fit", ax: Any) -> Any:
     values.flat[rng.choice(read, count, replace=False)] = np.nan
     parts = values, record.errors.values, record.lower.values, record.upper.values
     history = Readings(*(table.label(part, table.index) for part in parts))
-    return fit.impute(history).plot_calibration(table.label(table.values, table.index), ax)
+    return fit.impute(history, draws=CALIBRATION_DRAWS).plot_calibration(
+        table.label(table.values, table.index), ax
+    )
 
 
 KINDS: dict[str, Callable[["Fit", Any], Any]] = {

@@ -57,7 +57,7 @@ def draw_function(fit: "Fit", ax: Any) -> Any:
         if dotted:
             dots = np.interp(inputs[:, i], grid, curve) + residuals[:, state]
             label = "readings" if count == 1 else "readings, less the other inputs' effect"
-            axes.plot(inputs[read, i], dots[read], ".", color="0.45", ms=3, mew=0, label=label)
+            axes.plot(inputs[read, i], dots[read], ".", color="0.35", ms=4.5, mew=0, label=label)
         else:
             rug: Any = {"transform": axes.get_xaxis_transform(), "color": "0.45", "alpha": 0.4}
             axes.plot(inputs[:, i], np.full(len(inputs), 0.015), "|", ms=6, **rug)

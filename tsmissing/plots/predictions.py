@@ -76,6 +76,7 @@ def _fills(
     if barred.any():
         axes.vlines(times[barred], lower[barred], upper[barred], DRAWN, alpha=0.4, label=label)
     if banded.any():
+        banded = np.convolve(banded, np.ones(3), "same") > 0  # out to the readings beside it
         axes.fill_between(times, lower, upper, banded, color=DRAWN, alpha=0.25, lw=0, label=label)
-    size = 3.5 if len(times) < 400 else 1.5
+    size = 3.5 if len(times) < 400 else 2.5 if len(times) < 2000 else 1.5
     axes.plot(times[filled], mean[filled], "D", color=DRAWN, ms=size, mew=0, label="filled")

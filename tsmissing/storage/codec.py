@@ -33,7 +33,8 @@ def own_classes() -> dict[str, type]:
         v for m in modules for v in vars(m).values() if getattr(v, "__module__", "") == m.__name__
     ]
     found += [getattr(tsm, name) for name in tsm.__all__ if name[0].isupper()]
-    return {kind.__name__: kind for kind in found if isinstance(kind, type) and _fields(kind)}
+    records = (k for k in found if dataclasses.is_dataclass(k) or hasattr(k, "_fields"))
+    return {kind.__name__: kind for kind in records if isinstance(kind, type)}
 
 
 class Encoder:
@@ -73,6 +74,8 @@ class Encoder:
             return [parts[0], *each(parts[1:])]
         if (arguments := priors.arguments_of(value)) is not None:
             return ["prior", kind, by_name(arguments)]
+        if type(value).__module__.startswith("tsmissing."):
+            raise TypeError(f"{kind} cannot be stored until its module is listed in MODULES.")
         if not (callable(value) or dataclasses.is_dataclass(value)):
             raise InputError(f"Cannot save {value!r}, in {name}. Use a plain name or number there.")
         while name in self.left_out:
@@ -105,7 +108,7 @@ class Decoder:
 def _fields(kind: type) -> tuple[str, ...]:
     if dataclasses.is_dataclass(kind):
         return tuple(field.name for field in dataclasses.fields(kind) if field.init)
-    return getattr(kind, "_fields", ())
+    return kind._fields  # type: ignore[attr-defined]
 
 
 def _pandas_parts(value: Any) -> tuple[Any, ...] | None:

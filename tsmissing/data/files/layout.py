@@ -31,7 +31,7 @@ def find_table(cells: pd.DataFrame, source: str, delimiter: str | None) -> Sheet
         )
     key, keyed = _key_column(rows, valued)
     first = _first_row(rows, valued, keyed)
-    header, start = _header(rows[:first], valued, key)
+    header, start = _header(rows[:first], rows[first], valued, key)
     body = cells.iloc[start:].set_axis(cells.index[start:] + 1)
     notices = []
     if (stop := _end(body, key)) < len(body):
@@ -79,7 +79,7 @@ def _first_row(rows: list[Row], valued: np.ndarray, keyed: np.ndarray) -> int:
     return first
 
 
-def _header(above: list[Row], valued: np.ndarray, key: int) -> tuple[Row, int]:
+def _header(above: list[Row], first: Row, valued: np.ndarray, key: int) -> tuple[Row, int]:
     """The names, if there are any, and the row at which the data begin."""
     worded = [at for at, row in enumerate(above) if any(map(is_word, row))]
     if not worded:  # pandas heads a nameless series ",0"
@@ -100,7 +100,11 @@ def _header(above: list[Row], valued: np.ndarray, key: int) -> tuple[Row, int]:
     best = max(reversed(block), key=merit)
     if not merit(best)[0] and not is_time_name(above[best][key]):
         return [], len(above)  # only a title
-    return above[best], 1 + max([best, *(at for at in block if not valued[at].any())])
+    # Units follow the names. A row of dashes is units too, unless rows have no times to lack.
+    bare = (
+        range(best, len(above)) if is_date(first[key]) or is_time_name(above[best][key]) else block
+    )
+    return above[best], 1 + max([best, *(at for at in bare if not valued[at].any())])
 
 
 def _end(body: pd.DataFrame, key: int) -> int:
