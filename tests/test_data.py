@@ -60,7 +60,7 @@ def test_a_history_may_begin_before_the_series(name):
     later = Table.of(pd.Series(0.0, GRIDS[name][20:]))
     earlier = later.align(pd.Series(1.0, GRIDS[name][:30]), "history")
     assert (earlier.start, earlier.stop) == (-20, 10)
-    assert list(earlier.index) == pytest.approx(list(GRIDS[name][:30]))
+    pd.testing.assert_series_equal(pd.Series(earlier.index), pd.Series(GRIDS[name][:30]))
 
 
 @given(

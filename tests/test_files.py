@@ -84,6 +84,9 @@ SPELLINGS = {
     "nameless series": FLOW.to_csv(),
     "date and clock": written(head="Date,Time,flow", stamp="%d.%m.%Y,%H.%M.%S"),
     "date and hour": written(head="date,hour,flow", stamp="%F,%H"),
+    "bare clock": written(head="date,time,flow", stamp="%F,%H%M").replace(",0", ","),
+    "numbered rows": "Plot 7\n#,time,flow\n"
+    + "".join(f"{i},{x}\n" for i, x in enumerate(LINES[1:])),
     "parts": written(head="YYYY,MM,DD,hh,mm,flow", stamp="%Y,%m,%d,%H,%M"),
     "day of year": written(head="year,doy,hour,flow", stamp="%Y,%j,%H"),
     **{
@@ -294,6 +297,8 @@ def test_another_encoding_must_be_named(encoding):
         ("1,7\n5,2\n3,3\n", {}, "not a header"),
         ("t,y\n2024-01-01,1,5\n2024-01-02,2,5\n", {}, "past the last name"),
         (daily(1, "about 2", 3), {}, "line 3.*'about 2'.*--na"),
+        ('t,y,note\n1,2,"a\n2,3,b\n3,5,"c\n', {}, "quotation mark near line 2"),
+        (daily("1.5D+02", "2.5D+01", "4.0D+01"), {}, "not a number"),
         (daily(1, "2k", 3), {}, "'2k'"),
         (daily(1, 2), {"value": "z"}, "no column 'z'.*'y'"),
         (daily(1, 2), {"tz": "Mars/Olympus"}, "not a time zone"),

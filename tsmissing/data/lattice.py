@@ -94,12 +94,12 @@ def _origin(ticks: np.ndarray, phase: float, spread: float, step: Any, rounds: S
     if ticks.dtype.kind == "f":
         return first if spread < 1e-6 else first + phase * step
     centre = first + round(phase * step)
-    if np.mean((ticks - centre) % step == 0) > 0.5:
-        return centre
+    punctual = np.mean((ticks - centre) % step == 0) > 0.5
+    reach = 1e-4 if punctual else max(spread, 0.02)
     misfit = (ticks - centre + step // 2) % step - step // 2
     for unit in rounds:
         shift = (unit // 2 - centre) % unit - unit // 2
         worst = np.abs(misfit - shift).max() / step
-        if unit <= step and abs(shift) <= max(spread, 0.02) * step and worst <= MOST_JITTER:
+        if unit <= step and abs(shift) <= reach * step and worst <= MOST_JITTER:
             return centre + shift
     return centre

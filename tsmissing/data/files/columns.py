@@ -28,7 +28,9 @@ def series_columns(reader: NumberReader, names: list[str]) -> tuple[dict[str, Nu
         numbers = reader.leniently(name)
         read = numbers.known.sum()
         if not read:
-            reasons[name] = "text" if numbers.unreadable.any() else "no observed values"
+            reasons[name] = (
+                "text" if any(map(is_word, sheet.sample(name))) else "no observed values"
+            )
         elif len(names) > 1 and numbers.unreadable.sum() > read:
             reasons[name] = "text"
         else:

@@ -27,6 +27,9 @@ _CLOCK = re.compile(
     r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?\s*(?:([ap])\.?m\.?)?"
     r"\s*(z|utc|gmt|[a-z]{2,4}t)?\s*(?:([-+])(\d\d?):?(\d\d)?)?"
 )
+_CLOCK_WITHOUT_COLON = re.compile(
+    r"(?:\d{8}|\d[-/.]\w+[-/.]\d+|[a-z] \d{4})([Tt_ ])(?:\d\d?(?:[.h]\d\d[\d.]*)?|\d{4}|\d{6})Z?$"
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
 
 
@@ -91,11 +94,8 @@ def micros(seconds: np.ndarray) -> np.ndarray:
 
 def _split(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's date and its clock time, of which there are far fewer different ones."""
-    if match := re.search(r"\d([Tt_ ])(?:\d\d?[.h]\d\d[\d.]*|\d{4}|\d{6})Z?$", cells[0].strip()):
-        if re.search(r"^\d{8}\D|\d[-/.]\d\d?[-/.]\d", cells[0]):
-            cuts = [cell.rstrip().rfind(match[1]) + 1 or None for cell in cells]
-        else:
-            cuts = [None] * len(cells)
+    if match := _CLOCK_WITHOUT_COLON.search(cells[0].strip()):
+        cuts = [cell.rstrip().rfind(match[1]) + 1 or None for cell in cells]
     else:
         cuts = [at - 2 if (at := cell.find(":")) > 2 else None for cell in cells]
     dates = [cell[:cut] for cell, cut in zip(cells, cuts, strict=True)]

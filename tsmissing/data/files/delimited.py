@@ -13,8 +13,8 @@ from tsmissing.errors import InputError
 
 DELIMITERS = ("\t", ";", "|", ",", " ")  # of two that explain as much, the earlier wins
 SAMPLE_LINES = 400
-SKIPPED = "#"  # stands in for a line without data, so that the others keep their numbers
-_COMMENT = re.compile(r"\n *(?:#(?!N/A|[A-Z/0]+[!?]|#+\n)|```)[^\n]*")
+SKIPPED = "\x07"  # stands in for a line without data, so that the others keep their numbers
+_COMMENT = re.compile(r"\n *(?:#(?!N/A|[A-Z/0]+[!?]|#+\n|[,;] ?\w)|```)[^\n]*")
 
 
 def split_text(text: str, name: str) -> tuple[pd.DataFrame, str | None]:
@@ -46,6 +46,8 @@ def split_text(text: str, name: str) -> tuple[pd.DataFrame, str | None]:
             skip_blank_lines=False,
             skipinitialspace=True,
         )
+        if len(cells) < lines:
+            _refuse_swallowed_rows(cells, delimiter, name)
         cells = cells[cells[0].to_numpy() != SKIPPED]
         return _with_commented_header(cells, top, delimiter), delimiter
     except (pd.errors.ParserError, csv.Error) as error:
@@ -53,6 +55,20 @@ def split_text(text: str, name: str) -> tuple[pd.DataFrame, str | None]:
         raise InputError(
             f"{name} is not a table: {cause}. Look there for a stray delimiter or quotation mark."
         ) from error
+
+
+def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str | None, name: str) -> None:
+    """A quoted remark may span lines, but two stray quotation marks would hide the rows between."""
+    for _, column in cells.items():
+        for line, cell in enumerate(column.to_numpy(), 1):
+            rows = (
+                (inner.split(delimiter) for inner in cell.split("\n")[1:]) if "\n" in cell else ()
+            )
+            if any(len(row) >= cells.shape[1] and _digits(row) for row in rows):
+                raise InputError(
+                    f"{name} has a quotation mark near line {line} that is closed only on a later "
+                    "row. Delete it."
+                )
 
 
 def _is_comment(line: str) -> bool:
@@ -77,6 +93,8 @@ def _delimiter(lines: list[str]) -> str | None:
         rows = [(len(row), _digits(row)) for row in _split(lines, delimiter)]
         widths = Counter(width > 1 for width, digits in rows if digits)
         digits = sum(digits for _, digits in rows)
+        if delimiter == " " and best and any(best in line for line in _words_above(lines, best)):
+            break  # spaces also lie within cells, and the header shows another delimiter
         if widths[True] > widths[False] and digits > most:
             best, most = delimiter, digits
     if best in (",", " "):
@@ -85,6 +103,12 @@ def _delimiter(lines: list[str]) -> str | None:
         if all(whole) and first and best not in lines[first - 1]:
             return None  # one column, with decimal commas
     return best
+
+
+def _words_above(lines: list[str], delimiter: str) -> list[str]:
+    """The last line before any that holds a value."""
+    first = next((i for i, row in enumerate(_split(lines, delimiter)) if _digits(row)), 0)
+    return [line for line in lines[:first] if line.strip()][-1:]
 
 
 def _digits(row: list[str]) -> int:

@@ -95,7 +95,8 @@ def _header(above: list[Row], first: Row, valued: np.ndarray, key: int) -> tuple
         row = above[at]
         names = {cell for cell, wanted in zip(row, data, strict=True) if wanted and cell}
         units = any(map(_UNIT.fullmatch, names))
-        return len(names), not valued[at].any(), is_time_name(row[key]), bool(row[key]), not units
+        timed = is_time_name(row[key]) * (len(above) - at)  # names come before units
+        return len(names), not valued[at].any(), timed, bool(row[key]), not units
 
     best = max(reversed(block), key=merit)
     if not merit(best)[0] and not is_time_name(above[best][key]):

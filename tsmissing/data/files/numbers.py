@@ -19,7 +19,7 @@ OTHER_MARK = {".": ",", ",": "."}
 _CELL = re.compile(
     r"(?P<side>[<>≤≥])?=? ?(?P<open>\()?(?P<sign>[-+])?(?P<before>[$€£¥] ?)?(?P<inner>-)?"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '](?=\d{3}))*)(?P<power>[eE][-+]?\d+)?"
-    r"(?(open)\)|(?P<after>-)?) ?(?P<unit>[^\d\s.,()+-][^\s]{0,11})?"
+    r"(?(open)\)|(?P<after>-)?) ?(?P<unit>(?![dDeE][-+]?\d)[^\d\s.,()+-][^\s]{0,11})?"
 )
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a fraction, or thousands
 _GROUPED = {

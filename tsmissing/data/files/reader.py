@@ -14,7 +14,8 @@ from tsmissing.data.files.numbers import NumberReader, Numbers
 from tsmissing.data.files.sheet import Sheet
 from tsmissing.data.files.sources import Source, open_sheet
 from tsmissing.data.files.spelling import MONTHS, folded
-from tsmissing.data.files.times import Roles, row_times, time_columns
+from tsmissing.data.files.time_columns import Roles, time_columns
+from tsmissing.data.files.times import row_times
 from tsmissing.data.files.zones import in_zone
 from tsmissing.data.placing import place
 from tsmissing.data.readings import Readings
@@ -84,7 +85,7 @@ class Request:
         if not value:
             sheet, roles = _months_in_a_column(sheet, roles)
         sheet = _timed_rows(sheet, roles)
-        index, notices = row_times(sheet, roles, self.dayfirst)
+        index, notices = row_times(sheet, roles, self.dayfirst, named=bool(time))
         index = index if self.tz is None else in_zone(index, self.tz)
 
         reader = NumberReader(sheet, tuple(map(str, _listed(self.na))), self.decimal)
@@ -160,9 +161,10 @@ def _months_in_a_column(sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:
     wide = sheet.cells[[months[month] for month in MONTHS]]
     years = sheet.cells[roles["number"]].repeat(12)
     numbers = np.tile(np.arange(1, 13), len(wide))
-    values = pd.Series(wide.to_numpy().ravel(), years.index, wide.to_numpy().dtype)
-    cells = years.to_frame("year").assign(month=numbers, value=values.array)
-    cells = cells.astype({"value": values.dtype})
+    values = wide.to_numpy().ravel()
+    cells = (
+        years.to_frame("year").assign(month=numbers, value=values).astype({"value": values.dtype})
+    )
     cells = cells[~np.repeat(sheet.is_blank(roles["number"]), 12)]
     said = "The twelve months' columns were read as one series. --value names a column instead."
     return replace(sheet, cells=cells).noting(said), {"year": "year", "month": "month"}
