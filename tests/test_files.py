@@ -299,6 +299,7 @@ def test_another_encoding_must_be_named(encoding):
         (daily(1, "about 2", 3), {}, "line 3.*'about 2'.*--na"),
         ('t,y,note\n1,2,"a\n2,3,b\n3,5,"c\n', {}, "quotation mark near line 2"),
         (daily("1.5D+02", "2.5D+01", "4.0D+01"), {}, "not a number"),
+        ("Tag,y\n1. Mai 2023,2\n3. Mai 2023,5\n", {}, "line 2.*not a date"),
         (daily(1, "2k", 3), {}, "'2k'"),
         (daily(1, 2), {"value": "z"}, "no column 'z'.*'y'"),
         (daily(1, 2), {"tz": "Mars/Olympus"}, "not a time zone"),

@@ -27,7 +27,7 @@ def series_columns(reader: NumberReader, names: list[str]) -> tuple[dict[str, Nu
             continue
         numbers = reader.leniently(name)
         read = numbers.known.sum()
-        if not read:
+        if not read and (len(names) > 1 or not numbers.unreadable.any()):
             reasons[name] = (
                 "text" if any(map(is_word, sheet.sample(name))) else "no observed values"
             )

@@ -53,6 +53,8 @@ def time_columns(sheet: Sheet, named: list[str], taken: Collection[str]) -> Role
         clocks = [name for name in clocks if name not in roles.values()]
         if clocks and "hour" not in roles and (named or not roles or _repeats(sheet, roles)):
             roles["clock"] = clocks[0]
+    if not roles and len(sheet.names) > 1:  # to number the rows instead would hide absent ones
+        roles = {"date": name for name in free[::-1] if _mostly(sheet, name, _mentions_a_time)}
     if unused := [name for name in named if name not in roles.values()]:
         raise InputError(
             f"Column {unused[0]!r} does not combine with {list(roles.values())} into a time. Give "
@@ -92,6 +94,11 @@ def _numbered(sheet: Sheet, free: list[str], has_clock: bool, named: list[str]) 
 def _mostly(sheet: Sheet, name: str, test: Callable[[str], bool]) -> bool:
     sample = sheet.sample(name)
     return 2 * sum(map(test, sample)) > len(sample)
+
+
+def _mentions_a_time(cell: str) -> bool:
+    """A clock time, or a year after something else."""
+    return bool(re.search(r"\d:\d\d|\w\.?[ /-](19|20)\d\d\b", cell))
 
 
 def _is_fixed(sheet: Sheet, name: str) -> bool:
