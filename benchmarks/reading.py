@@ -49,7 +49,9 @@ def large_files() -> Iterator[tuple[str, str, Iterator[str]]]:
     yield "ISO times, 17 digits", "time,y", (f"{t},{v}" for t, v in rows())
     yield "Times with jitter", "time,y", (f"{t},{v:.2f}" for t, v in rows(jitter=4))
     yield "Times with UTC offsets", "time,y", (f"{t}+01:00,{v:.2f}" for t, v in rows())
-    german = (f"{t[8:10]}.{t[5:7]}.{t[:4]} {t[11:16]};{f'{v:.2f}'.replace('.', ',')}" for t, v in rows())
+    german = (
+        f"{t[8:10]}.{t[5:7]}.{t[:4]} {t[11:16]};{f'{v:.2f}'.replace('.', ',')}" for t, v in rows()
+    )
     yield "Day first, decimal commas", "time;y", german
     several = (f"{t},{v:.2f},{v * 2:.1f},{v / 7:.3f},{-v:.2f},ok" for t, v in rows())
     yield "Four variables and a flag", "time,a,b,c,d,flag", several
@@ -62,7 +64,11 @@ def main() -> None:
 
         def write_small(length: int) -> None:
             rng = np.random.default_rng(length)
-            y = pd.Series(rng.normal(size=length), pd.date_range("2024", periods=length)).ewm(4).mean()
+            y = (
+                pd.Series(rng.normal(size=length), pd.date_range("2024", periods=length))
+                .ewm(4)
+                .mean()
+            )
             y.mask(rng.random(length) < 0.1).to_csv(small)
 
         write_small(300)

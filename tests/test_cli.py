@@ -1,74 +1,206 @@
 """The command line."""
 
 import io
+import json
+import os
+import subprocess
+import sys
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 import tsmissing as tsm
-from tsmissing.cli import main
+from tsmissing.cli import cache, inputs, main, outputs
+from tsmissing.cli.flags import parser
 
 COLUMNS = ["time", "variable", "mean", "median", "std", "lower", "upper"]
 
 
+@pytest.fixture(autouse=True)
+def folder(daily, fitted, tmp_path, monkeypatch):
+    """The current one. It holds a series, and a model of it to spare a fit."""
+    monkeypatch.chdir(tmp_path)
+    daily.to_csv("in.csv")
+    fitted.save("in.tsm")
+    return tmp_path
+
+
 @pytest.fixture
-def file(daily, tmp_path):
-    daily.to_csv(tmp_path / "in.csv")
-    return str(tmp_path / "in.csv")
+def run(capsys):
+    def printed(line, status=0):
+        assert main(line.split()) == status
+        return capsys.readouterr()
+
+    return printed
+
+
+def table(printed):
+    return read(io.StringIO(printed.out))
 
 
 def read(source):
-    return pd.read_csv(source, converters={"mean": float})
+    return pd.read_csv(source, float_precision="round_trip")
 
 
-def test_forecast_prints_what_python_gives(file, fitted, capsys):
-    assert main(["forecast", file, "--horizon", "3"]) == 0
-    table = read(io.StringIO(capsys.readouterr().out))
-    assert list(table) == COLUMNS
-    assert list(table["time"]) == ["2024-02-26", "2024-02-27", "2024-02-28"]
-    np.testing.assert_array_equal(table["mean"], fitted.forecast(3).mean)
+def test_forecast_prints_what_python_gives(run, fitted):
+    found = table(run("forecast in.csv --horizon 3 --start 2024-03-01 --level 0.5 --exceed 10"))
+    expected = fitted.forecast(3, start="2024-03-01")
+    assert list(found) == [*COLUMNS, "exceedance"]
+    assert list(found["time"]) == ["2024-03-01", "2024-03-02", "2024-03-03"]
+    np.testing.assert_array_equal(found["mean"], expected.mean)
+    np.testing.assert_array_equal(found["upper"], expected.quantile(0.75))
+    np.testing.assert_array_equal(found["exceedance"], expected.exceedance(10))
 
 
-def test_impute_writes_a_table_and_a_plot(daily, tmp_path):
-    source, out, plot = (tmp_path / name for name in ("in.csv", "out.csv", "out.png"))
-    source.write_text("=A1\n" + "".join(f"{v!r}\n".replace("nan", "") for v in daily))
-    assert main(["impute", str(source), "--out", str(out), "--plot", str(plot)]) == 0
-    table = read(out)
-    assert list(table) == [*COLUMNS, "filled"]
-    assert list(table["filled"]) == list(daily.isna())
-    assert list(table["mean"][table["filled"] == 0]) == list(daily.dropna())
-    assert set(table["variable"]) == {"'=A1"}
-    assert plot.read_bytes().startswith(b"\x89PNG")
+def test_fit_then_forecast_with_the_model(run, fitted, folder):
+    run("fit in.csv --out new.tsm --plot f.svg")
+    for source in ("", "in.csv"):
+        found = table(run(f"forecast {source} --model new.tsm --horizon 2 --seed 3"))
+        np.testing.assert_array_equal(found["std"], fitted.forecast(2, seed=3).std)
+    assert "<svg" in (folder / "f.svg").read_text()
 
 
-def test_an_unconverged_fit_writes_its_result_and_exits_with_3(file, monkeypatch, capsys):
-    fit, method = tsm.fit, tsm.Bayes(warmup=1, draws=5, budget=1)
-    monkeypatch.setattr(tsm, "fit", lambda y, seed: fit(y, method=method), raising=False)
-    assert main(["forecast", file, "--horizon", "1"]) == 3
-    printed = capsys.readouterr()
-    assert printed.out.startswith("time,") and "did not converge" in printed.err
+def test_impute_from_standard_input(run, daily, folder, monkeypatch):
+    text = "=A1\n" + "".join(f"{v!r}\n".replace("nan", "") for v in daily)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    run("impute - --out out.csv --plot out.png --draws draws.xlsx --draw-count 3")
+    found = read("out.csv")
+    assert list(found) == [*COLUMNS, "filled"]
+    assert list(found["filled"]) == list(daily.isna())
+    assert list(found["mean"][found["filled"] == 0]) == list(daily.dropna())
+    assert set(found["variable"]) == {"'=A1"}
+    assert (folder / "out.png").read_bytes().startswith(b"\x89PNG")
+
+    page = openpyxl.load_workbook("draws.xlsx").active
+    assert (page["B2"].value, page["B2"].data_type) == ("=A1", "s")
+    draws = np.array([row[2:] for row in page.values][1:])
+    assert draws.shape == (len(daily), 3)
+    assert list(np.ptp(draws, axis=1) > 0) == list(daily.isna())
+    assert list(draws[daily.notna(), 0]) == list(daily.dropna())
+
+
+def test_long_gaps_stay_empty(run, daily):
+    run("impute --model in.tsm --max-gap 2 --exceed 0 --out out.parquet")
+    found = pd.read_parquet("out.parquet").set_index("time")
+    assert list(found.index) == list(daily.index)
+    assert found.iloc[20:23].drop(columns=["variable", "filled"]).isna().all(axis=None)
+    assert list(np.flatnonzero(found["filled"])) == [7, 40, 55]
+    totals = table(run("impute --model in.tsm --max-gap 2 --total month"))
+    assert list(totals["mean"].isna()) == [True, False]
+
+
+def test_totals(run, fitted):
+    forecast = fitted.forecast(35)
+    monthly = table(run("forecast --model in.tsm --horizon 35 --total month"))
+    assert list(monthly["incomplete"]) == [1, 0]
+    assert monthly["mean"][1] == pytest.approx(forecast.mean["2024-03"].sum())
+    whole = table(run("forecast --model in.tsm --horizon 35 --total all"))
+    assert list(whole["std"]) == pytest.approx([forecast.draws.sum(1).std(ddof=1)])
+
+
+def test_last_rows_with_only_covariates_are_the_future(daily):
+    frame = daily.to_frame().assign(rain=np.sin(np.arange(len(daily))))
+    frame.iloc[-3:, 0] = np.nan
+    frame.to_csv("in.csv")
+    args = parser().parse_args("forecast in.csv --horizon 3 --covariate RAIN --errors 0.5".split())
+    readings, covariates = inputs.read_file(args)
+    history = inputs.before_the_future(readings, covariates)
+    assert list(history.values) == ["level"] and history.errors == 0.5
+    assert list(history.values.index) == list(daily.index[:-3])
+    assert list(covariates["rain"]) == list(frame["rain"])
 
 
 @pytest.mark.parametrize(
-    ("content", "flags", "message"),
+    ("flags", "fields"),
     [
-        ("t,y\n1,2\n2,3\n", ["--horizon=0"], "--horizon must be"),
-        ("t,y\n1,2\n2,broken\n", [], "'broken' at 2"),
-        ("t,y\n1,\n2,\n", [], "no readings"),
-        ("t,y\n01/02/2024,1\n", [], "not an ISO time"),
-        ("1,2\n2,3\n", [], "not a header"),
-        ("t;y\n1;2,5\n", [], "commas"),
-        ("", [], "not comma-separated"),
-        ("t,y\n1,2\n", ["--value=z"], "no column 'z'"),
-        ("t,y\n1,2\n", ["--out=in.csv"], "is the input"),
-        ("t,y\n1,2\n", ["--plot=absent/a.png"], "folder that exists"),
+        ("", {}),
+        ("--lags 1,12 --hidden 4", {"lags": [1, 12], "dynamics": tsm.Net(4)}),
+        ("--dynamics linear --season none", {"dynamics": tsm.Linear(), "season": None}),
+        ("--noise student-t --varying-noise", {"noise": tsm.StudentT(varying=True)}),
+        ("--measurement-scale 0.2 --trend", {"measurement": tsm.Noisy(0.2), "trend": True}),
+        ("--measurement counts --season 7,365", {"measurement": tsm.Counts(), "season": [7, 365]}),
+        ("--transform 0, --hidden-states 1", {"transform": (0, None), "hidden_states": 1}),
     ],
 )
-def test_refusals(content, flags, message, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "in.csv").write_text(content)
-    assert main(["forecast", "in.csv", "--horizon=2", *flags]) == 2
-    printed = capsys.readouterr()
-    assert message in printed.err and not printed.out
-    assert (tmp_path / "in.csv").read_text() == content
+def test_model_flags(flags, fields):
+    assert inputs.model_of(parser().parse_args(["impute", *flags.split()])) == tsm.Model(**fields)
+
+
+def test_inspect_starts_no_jax(daily):
+    script = (
+        "import sys; from tsmissing.cli import main; main(['inspect', 'in.csv', '--json']); "
+        "sys.exit(bool({'jax', 'scipy', 'matplotlib'} & set(sys.modules)))"
+    )
+    env = os.environ | {"PYTHONPATH": os.path.dirname(tsm.__path__[0])}
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script], env=env))
+    assert (found["rows"], found["next"]) == (56, "2024-02-26T00:00:00")
+    level = found["variables"]["level"]
+    assert (level["missing"], level["gaps"], level["longest_gap"]) == (6, 4, 3)
+    assert level["mean"] == pytest.approx(daily.mean())
+
+
+def test_an_unconverged_fit_writes_its_result_and_exits_with_3(run, monkeypatch):
+    monkeypatch.setattr(inputs, "method_of", lambda _: tsm.Bayes(warmup=1, draws=5, budget=1))
+    printed = run("forecast in.csv --horizon 1", status=3)
+    assert printed.out.startswith("time,") and "did not converge" in printed.err
+
+
+@pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, 130), (OSError("full"), 2)])
+def test_a_broken_run_leaves_the_old_outputs(run, folder, monkeypatch, error, status):
+    def break_off(file):
+        file.write(b"half")
+        raise error
+
+    for name in ("out.csv", "out.png"):
+        (folder / name).write_text("old")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    monkeypatch.setattr(outputs, "picture_writer", lambda *_: break_off)
+    run("impute --model in.tsm --out out.csv --plot out.png", status)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("in.csv --horizon=0", "--horizon must be"),
+        ("in.csv --horizon=1000000", "shorter --horizon"),
+        ("in.csv --start=2200-01-01", "shorter --horizon"),
+        ("in.csv --start=2024-01-05", "after the last row"),
+        ("in.csv --total=often", "not a spacing"),
+        ("in.csv --total=hour", "shorter than a step"),
+        ("in.csv --level=90", "between 0 and 1"),
+        ("in.csv --value=z", "no column 'z'"),
+        ("in.csv --dynamics=linear --hidden=3", "no hidden units"),
+        ("in.csv --out=in.csv", "is the input"),
+        ("in.csv --out=hard.csv", "is the input"),
+        ("in.csv --draws=soft.csv", "is the input"),
+        ("in.csv --out=a.csv --draws=a.csv", "another output"),
+        ("in.csv --plot=absent/a.png", "folder that exists"),
+        ("absent.csv", "Cannot read"),
+        ("", "Name a FILE"),
+        ("--model=in.tsm --out=in.tsm", "is the input"),
+        ("--model=in.tsm --lags=3", "Drop --lags"),
+        ("--model=in.csv", "not a tsmissing model"),
+    ],
+)
+def test_refusals_come_before_any_fit(run, folder, monkeypatch, flags, message):
+    monkeypatch.setattr(tsm.Bayes, "infer", lambda *_: pytest.fail("sampling began"))
+    os.link("in.csv", "hard.csv")
+    os.symlink("in.csv", "soft.csv")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    printed = run(f"forecast --horizon=2 {flags}", status=2)
+    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_the_cache_is_used_only_if_private(folder, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"TSMISSING_CACHE": "cache"})
+    cache.keep_compilations()
+    used = folder / "cache" / "compiled"
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(used)
+    assert int(os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"]) == cache.MOST_BYTES
+    assert used.stat().st_mode & 0o777 == 0o700
+    used.chmod(0o777)
+    assert cache.private_folder() is None

@@ -1,6 +1,5 @@
 """Summaries of a prediction, against the same thing done by hand on its draws."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,8 +52,5 @@ def test_score_covers_only_what_was_drawn(fitted, daily):
     assert score == filled.score(daily.fillna(10).to_numpy())
 
 
-def test_plot_shows_readings_and_interval(prediction):
-    axes = prediction.plot(0.8)
-    assert {"readings", "80% interval"} <= set(axes.get_legend_handles_labels()[1])
-    assert axes.get_ylabel() == "level"
-    plt.close()
+def test_a_sample_is_spread_over_the_draws(prediction):
+    np.testing.assert_array_equal(prediction.sample(8), prediction.draws[::50])

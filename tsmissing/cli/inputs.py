@@ -1,5 +1,6 @@
 """From flags to the library's objects: readings, a model and a method."""
 
+import re
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,10 @@ import tsmissing as tsm
 from tsmissing.cli.flags import METHODS
 from tsmissing.data.files.reader import Request
 from tsmissing.data.files.sources import open_sheet
-from tsmissing.data.files.spelling import is_number
 from tsmissing.data.readings import Readings, Record
 from tsmissing.errors import InputError
 
+NUMBER = r"\d*\.?\d+([eE][-+]?\d+)?"
 AS_THEY_ARE = ("lags", "season", "trend", "transform", "hidden_states", "delays")
 NOISE = {"noise_scale": "scale", "varying_noise": "varying"}
 SAMPLING = {"chains": "chains", "warmup": "warmup", "samples": "draws"}
@@ -30,7 +31,7 @@ def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd
     if like is not None:
         value = value or _names(like.table.names)
         covariates = covariates or _names(like.covariates.names)
-    constant = errors and len(errors) == 1 and is_number(errors[0]) and errors[0] not in sheet.names
+    constant = errors and len(errors) == 1 and re.fullmatch(NUMBER, errors[0])
     request = Request(
         time=args.time,
         value=value or [],
@@ -44,7 +45,7 @@ def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd
         covariates=covariates,
     )
     readings, driving = request.applied_to(sheet)
-    return replace(readings, errors=errors[0]) if constant else readings, driving
+    return replace(readings, errors=float(errors[0])) if constant else readings, driving
 
 
 def before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
