@@ -104,7 +104,7 @@ def test_last_rows_with_only_covariates_are_the_future(daily):
     frame = daily.to_frame().assign(rain=np.sin(np.arange(len(daily))))
     frame.iloc[-3:, 0] = np.nan
     frame.to_csv("in.csv")
-    args = parser().parse_args("forecast in.csv --horizon 3 --covariate RAIN --errors 0.5".split())
+    args = parser().parse_args(["impute", "in.csv", "--covariate=RAIN", "--errors=0.5"])
     readings, covariates = inputs.read_file(args)
     history = inputs.before_the_future(readings, covariates)
     assert list(history.values) == ["level"] and history.errors == 0.5

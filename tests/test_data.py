@@ -91,6 +91,16 @@ def test_a_week_with_one_absent_weekend_is_still_daily():
     assert len(Table.of(pd.Series(1.0, days[days.day_of_week < 5])).values) == 12
 
 
+def test_a_row_that_is_dropped_every_day_is_a_gap():
+    hours = pd.date_range("2024-01-01", periods=500, freq="h")
+    assert len(Table.of(pd.Series(1.0, hours[hours.hour % 4 != 2])).values) == 500
+
+
+def test_empty_weekends_in_a_history_are_ignored():
+    y = pd.Series(1.0, GRIDS["B"])
+    assert Table.of(y).align(y[:8].asfreq("D"), "history").observed.sum() == 8
+
+
 def test_closed_hours_set_the_cycles():
     assert Table.of(pd.Series(1.0, OPEN)).grid.cycles[:2] == (4, 20)
 

@@ -257,7 +257,7 @@ def test_a_workbook_with_notes_and_a_title(tmp_path):
     page.cell(4, 2, TIMES[0])
     book.save(tmp_path / "weir.xlsx")
     same(tsm.read(tmp_path / "weir.xlsx"))
-    with pytest.raises(tsm.InputError, match="Choose from.*Data"):
+    with pytest.raises(tsm.InputError, match=r"Choose from.*Data"):
         tsm.read(tmp_path / "weir.xlsx", sheet="Other")
 
 

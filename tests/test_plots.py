@@ -40,9 +40,10 @@ def test_the_map_marks_the_share_that_is_missing(fitted):
     assert fitted.plot("gaps")[-1].get_yticklabels()[0].get_text() == "level\n10.7% missing"
 
 
-def test_the_function_has_the_slopes_of_the_system(fitted):
+def test_the_function_is_drawn_along_each_lag(fitted):
     curves = (line(axes, "f").get_data() for axes in fitted.plot("function"))
-    assert [np.polyfit(*curve, 1)[0] for curve in curves] == pytest.approx([1.2, -0.5], abs=0.3)
+    f = np.median(fitted.transition([[10, 10], [11, 10], [10, 11]]), 0)
+    assert [np.polyfit(*curve, 1)[0] for curve in curves] == pytest.approx(f[1:] - f[0], abs=0.02)
 
 
 def test_relevance_and_traces_show_the_posterior(fitted):

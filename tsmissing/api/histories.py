@@ -74,7 +74,7 @@ def future_of(record: Record, horizon: int, start: Any) -> Record:
 
 def _without_blanks(record: Record) -> Record:
     """Nothing can be learned of a variable without readings, but the others need not suffer."""
-    blank = ~record.table.observed.any(0)
+    blank = record.table.observed.sum(0) == 0
     if blank.all() or not blank.any():
         return record
     names = ", ".join(record.table.describe(i) for i in np.flatnonzero(blank).tolist())

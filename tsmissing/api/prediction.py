@@ -73,7 +73,7 @@ class Prediction:
         std = self._deviations.std(0, ddof=int(len(self._samples) > 1))
         return self._label(self._spread(std, self._if_read(0.0)))
 
-    def quantile(self, q: float | Sequence[float]) -> Any:
+    def quantile(self, q: float | Sequence[float] | np.ndarray) -> Any:
         """Several `q` give a column for each, or a first axis if the series was a bare array."""
         levels = np.asarray(q, float)
         if not ((levels >= 0) & (levels <= 1)).all():

@@ -89,7 +89,7 @@ def _report(
         inputs.refuse_fitting_flags(args)
         fitted = tsm.load(args.model)
     if args.file or not fitted:
-        readings, covariates = inputs.read_file(args, fitted and fitted._record)
+        readings, covariates = inputs.read_file(args, fitted._record if fitted else None)
     if readings and covariates is not None and args.command == "forecast":
         readings = inputs.before_the_future(readings, covariates)
     if fitted:

@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import tsmissing as tsm
@@ -51,7 +52,7 @@ def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd
 def before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
     """Last rows that hold covariates but no readings are the forecast's, not the history's."""
     record = Record.of(readings)
-    stop = record.informed.any(1).nonzero()[0][-1] + 1
+    stop = np.flatnonzero(record.informed.any(1))[-1] + 1
     if covariates.iloc[stop:].isna().to_numpy().all():
         return readings
     timed = {k: v.iloc[:stop] for k, v in vars(readings).items() if isinstance(v, pd.DataFrame)}

@@ -111,7 +111,7 @@ def iso_times(index: pd.Index, dates: bool = True) -> pd.Index:
     if isinstance(index, pd.TimedeltaIndex) or index.tz is not None:
         return index.map(lambda time: time.isoformat())
     whole = (index == index.floor("s")).all()
-    unit = "D" if dates and index.is_normalized else "s" if whole else index.unit
+    unit: Any = "D" if dates and index.is_normalized else "s" if whole else index.unit
     return pd.Index(np.datetime_as_string(index.to_numpy(), unit), name=index.name)
 
 

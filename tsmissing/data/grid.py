@@ -172,7 +172,8 @@ class OffsetGrid(Grid):
         if isinstance(step, pd.offsets.Day):
             return _every(length_in_words(step.n * DAY))
         if months := getattr(step, "months", 0):
-            return f"{_every(_count(months * step.n, 'month'))}, on day {step.kwds.get('day', self.origin.day)}"
+            day = step.kwds.get("day", self.origin.day)
+            return f"{_every(_count(months * step.n, 'month'))}, on day {day}"
         if where := _PLACES_IN_A_MONTH.get(step.rule_code):
             return f"{_every(_count(step.n, 'month'))}, on the {where}"
         return f"at pandas' frequency {step.freqstr}"

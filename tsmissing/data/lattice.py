@@ -1,6 +1,7 @@
 """Evenly spaced numbers behind sorted ones, of which many may be absent or slightly off."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from tsmissing.data.grid import MOST_JITTER
 
 FEWEST_NEIGHBOURS = 0.1  # the share of rows one step apart that shows a step to be real
-LEAST_OCCUPANCY = 0.2
-LUCK = 0.01  # the chance that unrelated times would lie so near a lattice
+LEAST_OCCUPANCY = 0.02
+LEAST_TYPED_OCCUPANCY = 0.1  # any times at all lie on whole minutes, if written to the minute
 
 
 class Lattice(NamedTuple):
@@ -17,34 +18,48 @@ class Lattice(NamedTuple):
     step: Any
 
 
-def dense_lattice(ticks: np.ndarray) -> Lattice | None:
+def searches(
+    rounds: Sequence[Any], typed: Collection[int], nominal: float = np.inf
+) -> list[Callable[[np.ndarray], Lattice | None]]:
+    """Ways to find a lattice, the most convincing first.
+
+    A jittered step is a multiple of one of `rounds`, longest first. Since clocks drift, one that
+    is round to `nominal` wins even if another fits better. `typed` are the precisions of writing.
+    """
+    jittered = partial(_jittered, rounds=rounds, nominal=nominal)
+    sparse = partial(_sparse, typed=typed)
+    return [_dense, partial(jittered, luck=1e-4), sparse, partial(jittered, luck=1e-2)]
+
+
+def _dense(ticks: np.ndarray) -> Lattice | None:
     """The coarsest that holds all of some integers, if they often lie on neighbouring points."""
+    if ticks.dtype.kind == "f":
+        return None
     gaps = np.diff(ticks)
     step = int(np.gcd.reduce(gaps))
     real = step and np.mean(gaps == step) >= FEWEST_NEIGHBOURS
     return Lattice(int(ticks[0]), step) if real else None
 
 
-def sparse_lattice(ticks: np.ndarray) -> Lattice | None:
+def _sparse(ticks: np.ndarray, typed: Collection[int]) -> Lattice | None:
     """The same if they fill a fair part of it, and it is not just there for a few strays."""
+    if ticks.dtype.kind == "f":
+        return None
     gaps = np.diff(ticks)
     step, usual = int(np.gcd.reduce(gaps)), int(np.median(gaps))
-    if not step or len(gaps) * step < LEAST_OCCUPANCY * gaps.sum():
+    least = LEAST_TYPED_OCCUPANCY if step in typed else LEAST_OCCUPANCY
+    if not step or len(gaps) * step < least * gaps.sum():
         return None
     strays = len(gaps) > 10 and usual > step and np.mean(gaps % usual == 0) > 0.8
     return None if strays else Lattice(int(ticks[0]), step)
 
 
-def jittered_lattice(
-    ticks: np.ndarray, rounds: Sequence[Any], nominal: float = np.inf
+def _jittered(
+    ticks: np.ndarray, rounds: Sequence[Any], nominal: float, luck: float
 ) -> Lattice | None:
-    """The roundest that passes near all `ticks`, with its step a multiple of one of `rounds`.
-
-    A clock drifts, so a step that is round to `nominal` or coarser wins even if another fits better.
-    """
+    """The roundest that passes nearer to all `ticks` than unrelated ones would with such `luck`."""
     elapsed = (ticks - ticks[0]).astype(float)
-    gaps = np.diff(elapsed)
-    for rough in np.unique(np.quantile(gaps, [0.1, 0.25, 0.5], method="lower"))[::-1]:
+    for rough in np.unique(np.quantile(np.diff(elapsed), [0.1, 0.25, 0.5], method="lower"))[::-1]:
         if rough <= 0:
             continue
         fitted = _mean_step(elapsed, rough)
@@ -54,14 +69,11 @@ def jittered_lattice(
                 steps.setdefault(step, unit)
         if ticks.dtype.kind == "f":
             steps.setdefault(fitted, 0)
-        fits = {}
-        for step, unit in steps.items():
-            fits[step] = phase, spread = _phase(elapsed, step)
-            if unit >= nominal and _is_near(spread, len(ticks)):
-                return Lattice(_origin(ticks, phase, spread, step, rounds), step)
+        fits = {step: _phase(elapsed, step) for step in steps}
         least = min((spread for _, spread in fits.values()), default=1)
         for step, (phase, spread) in fits.items():
-            if spread <= 1.5 * least + 1e-9 and _is_near(spread, len(ticks)):
+            near = spread <= MOST_JITTER and (2 * spread) ** (len(ticks) - 2) < luck
+            if (near or spread < 0.01) and (steps[step] >= nominal or spread <= 1.5 * least + 1e-9):
                 return Lattice(_origin(ticks, phase, spread, step, rounds), step)
     return None
 
@@ -82,10 +94,6 @@ def _phase(elapsed: np.ndarray, step: float) -> tuple[float, float]:
     misfit -= np.rint(misfit)
     phase = float(np.median(misfit))
     return phase, float(np.abs(misfit - phase).max())
-
-
-def _is_near(spread: float, count: int) -> bool:
-    return spread < 0.01 or (spread <= MOST_JITTER and (2 * spread) ** (count - 2) < LUCK)
 
 
 def _origin(ticks: np.ndarray, phase: float, spread: float, step: Any, rounds: Sequence) -> Any:

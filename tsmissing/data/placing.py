@@ -1,6 +1,7 @@
 """Rows onto a grid: in any order, a little off their times, or repeated."""
 
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,16 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 from pandas.tseries.offsets import BaseOffset
 
-from tsmissing.data.grid import DAY, EvenGrid, Grid, WeekGrid, length_in_words, refuse_if_long
+from tsmissing.data.grid import (
+    DAY,
+    MOST_JITTER,
+    EvenGrid,
+    Grid,
+    OffsetGrid,
+    WeekGrid,
+    length_in_words,
+    refuse_if_long,
+)
 from tsmissing.data.spacing import find_grid, grid_of, grid_under, refuse_outliers
 from tsmissing.errors import InputError
 
@@ -40,6 +50,8 @@ def place(frame: pd.DataFrame, what: str, grid: Grid | None = None, freq: Any = 
             "were sorted by time."
         )
     frame = frame.sort_index(kind="stable")
+    if grid is not None:
+        frame = _without_strays(frame, grid)
     index, values = frame.index, frame.to_numpy(float)
     if freq is not None:
         grid, positions = _binned(index, freq)
@@ -83,6 +95,16 @@ def offset_named(freq: Any) -> BaseOffset:
     return offset
 
 
+def _without_strays(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+    """Empty rows need no place, such as the weekends of a history too short to show its week."""
+    empty = frame.isna().all(axis=1).to_numpy()
+    if isinstance(grid, WeekGrid | OffsetGrid) and empty.any() and frame.index.dtype.kind == "M":
+        with suppress(TypeError):  # another kind of time, which is refused later
+            strays = empty & (np.abs(grid.locate(frame.index)[1]) > MOST_JITTER)
+            return frame if strays.all() else frame[~strays]
+    return frame
+
+
 def _distinct(index: pd.Index) -> pd.Index:
     repeated = index[1:] == index[:-1]
     return index[np.append(True, ~repeated)] if repeated.any() else index
@@ -96,9 +118,9 @@ def _binned(index: pd.Index, freq: Any) -> tuple[Grid, np.ndarray]:
         even = EvenGrid(index[0], _plain_step(freq, index), index.name)
         return even, even.locate(index)[0]
     offset = offset_named(freq)
-    step = grid_of(index[0], offset).duration
+    step: Any = grid_of(index[0], offset).duration
     refuse_if_long((index[-1] - index[0]) / step, index)
-    own = find_grid(distinct)
+    own: Any = find_grid(distinct)
     if own and abs(own.duration / step - 1) < 0.02 and len(distinct) > 1:
         return own, own.locate(index)[0]
     if step < DAY and (distinct[1:] - distinct[:-1]).to_series().median() > step / 2:
@@ -135,7 +157,7 @@ def _moves(index: pd.Index, slots: pd.Index) -> list[str]:
 def _merged(
     values: np.ndarray, positions: np.ndarray, labels: pd.Index, what: str, average: bool
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """One row for each step. Different readings are averaged only if asked, or if clocks changed."""
+    """One row for each step. Different readings are averaged if asked, or if clocks changed."""
     firsts = np.flatnonzero(np.append(True, np.diff(positions)))
     rows, steps = np.diff(firsts, append=len(values)), positions[firsts]
     low, high = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)

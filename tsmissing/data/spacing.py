@@ -1,6 +1,6 @@
 """Finding the grid under some times, whatever rows are absent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +8,12 @@ import pandas as pd
 from pandas.tseries import offsets
 
 from tsmissing.data.grid import DAY, MOST_JITTER, EvenGrid, Grid, OffsetGrid, WeekGrid, wall_clock
-from tsmissing.data.lattice import Lattice, dense_lattice, jittered_lattice, sparse_lattice
+from tsmissing.data.lattice import Lattice, searches
 from tsmissing.errors import InputError
 
 SECOND = pd.Timedelta(seconds=1)
 ROUND_SECONDS = (86400, 3600, 1800, 900, 300, 60, 10, 1, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
+SHORTEST_NIGHT = pd.Timedelta(hours=4)
 COINCIDENCE = 1e-3  # the chance below which rows that are always absent count as a pattern
 
 
@@ -80,31 +81,24 @@ def refuse_outliers(index: pd.Index) -> None:
 def _number_grids(index: pd.Index) -> Iterator[Grid]:
     if index.dtype.kind == "m":
         unit = pd.Timedelta(1, index.unit).as_unit(index.unit)
-        for origin, step in _lattices(index.asi8, _round_ticks(index)):
-            yield EvenGrid(origin * unit, step * unit)
+        for search in _clock_searches(index, _round_ticks(index)):
+            if found := search(index.asi8):
+                yield EvenGrid(found.origin * unit, found.step * unit)
         return
-    times = index.to_numpy(float if index.dtype.kind == "f" else np.int64)
-    if times.dtype.kind != "f":
-        for origin, step in _lattices(times, [10**power for power in range(12, -1, -1)]):
-            yield EvenGrid(origin, step)
-        return
-    decimals = next((d for d in range(10) if (times.round(d) == times).all()), None)
-    rounds = [10.0**power for power in range(12, -13, -1)]
-    exact = decimals is not None and np.abs(times).max() < 1e15 / 10**decimals
-    scale = 10 ** (decimals or 0)
-    ticks = np.rint(times * scale).astype(np.int64) if exact else None
-    if ticks is not None and (found := dense_lattice(ticks)):
-        yield EvenGrid(found.origin / scale, found.step / scale, decimals=decimals)
-    if found := jittered_lattice(times, rounds):
-        yield EvenGrid(*found, decimals=decimals)
-    if ticks is not None and (found := sparse_lattice(ticks)):
-        yield EvenGrid(found.origin / scale, found.step / scale, decimals=decimals)
-
-
-def _lattices(ticks: np.ndarray, rounds: list[int]) -> Iterator[Lattice]:
-    found = dense_lattice(ticks) or jittered_lattice(ticks, rounds) or sparse_lattice(ticks)
-    if found:
-        yield found
+    whole = index.dtype.kind != "f"
+    times = index.to_numpy(np.int64 if whole else float)
+    # Fractions that were written to a few decimals are exact as whole numbers of the last one.
+    places = (d for d in range(10) if np.abs(times).max() < 1e15 / 10**d)
+    decimals = None if whole else next((d for d in places if (times.round(d) == times).all()), None)
+    ticks = times if decimals is None else np.rint(times * 10**decimals).astype(np.int64)
+    exact = searches([10**power for power in range(12, -1, -1)], typed=[1])
+    loose = searches([10.0**power for power in range(12, -13, -1)], typed=[])
+    for on_ticks, on_floats in zip(exact, loose, strict=True):
+        if not whole and (found := on_floats(times)):
+            yield EvenGrid(*found, decimals=decimals)
+        if ticks.dtype.kind != "f" and (found := on_ticks(ticks)):
+            origin, step = found if whole else (part / 10 ** (decimals or 0) for part in found)
+            yield EvenGrid(origin, step, decimals=decimals)
 
 
 def _date_grids(index: pd.DatetimeIndex) -> Iterator[Grid]:
@@ -116,9 +110,10 @@ def _date_grids(index: pd.DatetimeIndex) -> Iterator[Grid]:
         yield months
     # Where clocks change, days follow them and hours do not, unless the times show otherwise.
     views = [index] if index.tz is None else [clock, index] if usual > 0.9 else [index, clock]
-    rounds, second = _round_ticks(index), _ticks(SECOND, index)
-    rounds = rounds[:1] if (clock.asi8 % rounds[0] == clock.asi8[0] % rounds[0]).all() else rounds
-    for search in (dense_lattice, lambda t: jittered_lattice(t, rounds, second), sparse_lattice):
+    rounds = _round_ticks(index)
+    if np.ptp(clock.asi8 % rounds[0]) == 0:  # dates step by whole days
+        rounds = rounds[:1]
+    for search in _clock_searches(index, rounds):
         for view in views:
             found = search(np.sort(view.asi8))
             if found and (grid := _clock_grid(index, found, local=view.tz is None)):
@@ -161,25 +156,36 @@ def _with_closures(grid: Grid, index: pd.DatetimeIndex) -> Grid:
     days, ticks = np.divmod(clock.asi8, _ticks(DAY, clock))
     present = np.zeros(len(clock), bool)
     present[found - found[0]] = True
-    weekday = (days + 3) % 7
-    weekdays, hours = np.unique(weekday[present]), np.unique(ticks[present])
-    is_open = np.isin(weekday, weekdays) & np.isin(ticks, hours)
-    absence = (np.sum(is_open & ~present) + 1) / (is_open.sum() + 2)
-
-    # An outage takes a day at a time, so days are the evidence, not rows.
-    all_days, seen_days = np.arange(days[0], days[-1] + 1), len(np.unique(days[present]))
-    passes = np.bincount((all_days + 3) % 7, minlength=7)
-    closed = np.delete(passes, weekdays)
-    day_absence = (passes[weekdays].sum() - seen_days + 1) / (passes[weekdays].sum() + 2)
-    weekend = weekdays.tolist() == [0, 1, 2, 3, 4]
-    fewest = closed.min(initial=len(all_days))
-    chance = day_absence ** closed.sum() if weekend else 7 * day_absence**fewest
-    result = week
-    if len(closed) and fewest >= 2 and chance < COINCIDENCE:
-        result = replace(result, weekdays=tuple(weekdays.tolist()))
-    if seen_days >= 4 and len(week.hours) * absence**seen_days < COINCIDENCE:
-        result = replace(result, hours=tuple(hours.tolist()))
+    weekdays = _open_weekdays(np.unique(days[present]))
+    in_use = np.isin(days, days[present])
+    hours = _open_hours(week, ticks[in_use], present[in_use])
+    result = replace(week, weekdays=weekdays or week.weekdays, hours=hours or week.hours)
     return grid if result == week else result
+
+
+def _open_weekdays(days: np.ndarray) -> tuple[int, ...] | None:
+    """`days` count from 1970. An outage takes days at a time, so they are the evidence, not rows."""
+    passes = np.bincount((np.arange(days[0], days[-1] + 1) + 3) % 7, minlength=7)
+    weekdays = np.unique((days + 3) % 7)
+    closed, due = np.delete(passes, weekdays), passes[weekdays].sum()
+    if not len(closed) or closed.min() < 2:
+        return None
+    absence = (due - len(days) + 1) / (due + 2)
+    weekend = {0, 1, 2, 3, 4} <= set(weekdays)  # which is far likelier to be closed
+    chance = absence ** closed.sum() if weekend else 7 * absence ** closed.min()
+    return tuple(weekdays.tolist()) if chance < COINCIDENCE else None
+
+
+def _open_hours(week: WeekGrid, ticks: np.ndarray, present: np.ndarray) -> tuple[int, ...] | None:
+    """A night and perhaps a lunch break may close. A row that a logger drops daily is a gap."""
+    slot = np.searchsorted(week.hours, ticks).clip(max=len(week.hours) - 1)
+    passes, rows = (np.bincount(slot, w, len(week.hours)) for w in (None, present))
+    closed = rows == 0
+    if closed.sum() * week.step < SHORTEST_NIGHT or np.sum(closed & ~np.roll(closed, 1)) > 2:
+        return None
+    absence = (passes[~closed].sum() - rows.sum() + 1) / (passes[~closed].sum() + 2)
+    real = passes[closed].min() >= 3 and absence ** passes[closed].min() < COINCIDENCE
+    return tuple(np.compress(~closed, week.hours).tolist()) if real else None
 
 
 def _month_grid(index: pd.DatetimeIndex) -> Grid | None:
@@ -206,6 +212,11 @@ def _month_grid(index: pd.DatetimeIndex) -> Grid | None:
         if most == 1:
             break
     return best
+
+
+def _clock_searches(index: pd.Index, rounds: list[int]) -> list[Callable[..., Lattice | None]]:
+    second = _ticks(SECOND, index)
+    return searches(rounds, [1, second // 1000, second, 60 * second, 86400 * second], second)
 
 
 def _round_ticks(index: pd.Index) -> list[int]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsmissing.data.readings import Readings
+from tsmissing.data.readings import Readings, Record
 from tsmissing.errors import InputError
 from tsmissing.plots import canvas
 from tsmissing.plots.function import draw_function
@@ -85,7 +85,8 @@ def _coordinate(axis: str, label: Any) -> str:
 
 def _calibration(fit: "Fit", ax: Any) -> Any:
     """Hide some readings, fill them with the weights as they are, and score the intervals."""
-    record, rng = fit._record, np.random.default_rng(0)
+    record: Record = fit._record
+    rng = np.random.default_rng(0)
     table, read = record.table, np.flatnonzero(record.table.observed)
     count = min(int(HIDDEN_SHARE * len(read)), MOST_HIDDEN)
     if not count:

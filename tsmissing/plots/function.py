@@ -90,5 +90,5 @@ def _visited(fit: "Fit") -> tuple[np.ndarray, ...]:
     steps = steps[:: 1 + len(steps) // MOST_DOTS]
     before = np.maximum(steps[:, None] - structure.lags, 0)
     covariates = problem.covariates.decode(path[steps, :count], np.arange(count))
-    seen = record.table.observed.all(1)
+    seen = np.asarray(record.table.observed.all(1))
     return values[before], covariates, values[steps], seen[steps] & seen[before[:, 0]]

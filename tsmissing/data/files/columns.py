@@ -87,7 +87,7 @@ def _is_counter(sheet: Sheet, name: str, values: np.ndarray) -> bool:
 _NOT_SERIES = {
     "a code or a time": _is_label,
     "a counter": _is_counter,
-    "constant": lambda sheet, name, values: (values == values[0]).all(),
+    "constant": lambda sheet, name, values: len(values) > 0 and (values == values[0]).all(),
     "unnamed": lambda sheet, name, values: name in sheet.unnamed,
     "a flag": lambda sheet, name, values: np.isin(values, (0, 1)).all(),
 }

@@ -108,8 +108,9 @@ def _clock(text: str) -> tuple[float, float]:
     match = _CLOCK.fullmatch(text.strip().lower().removeprefix("t"))
     if not match or len(text) > LONGEST_VALUE:
         return np.nan, np.nan
-    hour, minute, second, fraction, half, zone, sign, hours, minutes = match.groups("")
-    hour, minute, second = int(hour), int(minute or 0), float(f"{second or 0}.{fraction}")
+    half, zone, sign, hours, minutes = match.groups("")[4:]
+    hour, minute = int(match[1]), int(match[2] or 0)
+    second = float(f"{match[3] or 0}.{match[4] or 0}")
     if minute > 59 or second >= 61 or hour > (12 if half else 24) or int(hours or 0) > 14:
         return np.nan, np.nan
     hour = hour % 12 + 12 * (half == "p") if half else hour

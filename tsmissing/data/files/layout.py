@@ -88,7 +88,7 @@ def _header(above: list[Row], first: Row, valued: np.ndarray, key: int) -> tuple
             return above[filled[0]], filled[0] + 1
         return [], min([*filled, len(above)])
     block = [at for at in worded if at > worded[-1] - MOST_HEADER_ROWS]
-    data = valued[len(above) :].any(0)
+    data = np.array(valued[len(above) :].any(0))
     data[key] = not data.sum() > 1
 
     def merit(at: int) -> tuple:

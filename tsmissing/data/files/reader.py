@@ -88,35 +88,43 @@ class Request:
         index, notices = row_times(sheet, roles, self.dayfirst, named=bool(time))
         index = index if self.tz is None else in_zone(index, self.tz)
 
-        reader = NumberReader(sheet, tuple(map(str, _listed(self.na))), self.decimal)
-        refuse_if_many(value, sheet)
-        found, said = {name: reader.leniently(name) for name in value}, []
-        if not value:
-            taken = {*roles.values(), *errors, *covariates}
-            found, said = series_columns(reader, [n for n in sheet.names if n not in taken])
+        rest = [name for name in sheet.names if name not in {*roles.values(), *errors, *covariates}]
+        found, beside, said = self._numbers(sheet, value, rest, errors + covariates)
         if errors and len(errors) != len(found):
             raise InputError(f"--errors must name a column for each of {list(found)}, in order.")
-        beside = {name: reader.leniently(name) for name in errors + covariates}
-        for name, numbers in (found | beside).items():
-            said += self._clean(name, reader.strictly(name, numbers))
+        errors_of = dict(zip(found, errors, strict=False))
         found, blank = _with_readings(found, sheet)
-
-        parts = {"values": {name: numbers.values for name, numbers in found.items()}}
-        for side in ("lower", "upper"):
-            bounds = {name: getattr(numbers, side) for name, numbers in found.items()}
-            if not all(np.isnan(bound).all() for bound in bounds.values()):
-                parts[side] = bounds
-        if errors:
-            pairs = zip(value or [*found, *blank], errors, strict=True)
-            parts["errors"] = {name: beside[own].values for name, own in pairs if name in found}
+        parts = {
+            "values": {name: numbers.values for name, numbers in found.items()},
+            "lower": {name: numbers.lower for name, numbers in found.items()},
+            "upper": {name: numbers.upper for name, numbers in found.items()},
+            "errors": {name: beside[errors_of[name]] for name in found if errors},
+        }
+        parts = {k: part for k, part in parts.items() if not np.isnan(list(part.values())).all()}
         if covariates:
-            parts["covariates"] = {name: beside[name].values for name in covariates}
+            parts["covariates"] = {name: beside[name] for name in covariates}
         frames, placed = _on_a_grid(parts, index, sheet.source, self.freq)
-        said += [f"Column {name!r} has no observed values, and was left out." for name in blank]
         driving = frames.pop("covariates", None)
         flat = len(found) == 1 and (self.value is None or isinstance(self.value, str))
         fields = {part: frame.iloc[:, 0] if flat else frame for part, frame in frames.items()}
-        return Readings(**fields, notices=(*sheet.notices, *notices, *placed, *said)), driving
+        return Readings(
+            **fields, notices=(*sheet.notices, *notices, *placed, *said, *blank)
+        ), driving
+
+    def _numbers(
+        self, sheet: Sheet, value: list[str], candidates: list[str], others: list[str]
+    ) -> tuple[dict[str, Numbers], dict[str, np.ndarray], list[str]]:
+        """The series, which are `value` or else among `candidates`; the `others`; and notices."""
+        reader = NumberReader(sheet, tuple(map(str, _listed(self.na))), self.decimal)
+        refuse_if_many(value, sheet)
+        if value:
+            found, said = {name: reader.leniently(name) for name in value}, list[str]()
+        else:
+            found, said = series_columns(reader, candidates)
+        beside = {name: reader.leniently(name) for name in others}
+        for name, numbers in (found | beside).items():
+            said += self._clean(name, reader.strictly(name, numbers))
+        return found, {name: numbers.values for name, numbers in beside.items()}, said
 
     def _clean(self, name: str, numbers: Numbers) -> list[str]:
         """Blank a column's missing-value codes, and say what it held besides plain numbers."""
@@ -129,10 +137,8 @@ class Request:
             listed = ", ".join(f"{word[:20]!r} ({n:,})" for word, n in words.most_common(10))
             said.append(f"these were read as missing: {listed}.")
             said[-1] += " --keep-codes keeps such numbers." * bool(codes)
-        if (code := suspected_code(values)) is not None:
-            said.append(
-                f"{code:g} recurs far from the rest. If it means missing, use --na={code:g}."
-            )
+        if (odd := suspected_code(values)) is not None:
+            said.append(f"{odd:g} recurs far from the rest. If it means missing, use --na={odd:g}.")
         if count := np.sum(numbers.known & np.isnan(values)):
             said.append(f"cells with < or > ({count:,}) are censored: only their bound is known.")
         if numbers.unit:
@@ -149,7 +155,8 @@ def _listed(given: Any) -> list[Any]:
 def _columns(sheet: Sheet, names: Names) -> list[str]:
     """One name may list several with commas, unless a column is called just that."""
     given = [str(name) for name in _listed(names)]
-    parts = ([name] if name in sheet.names else name.split(",") for name in given)
+    known = set(map(folded, sheet.names))
+    parts = ([name] if folded(name) in known else name.split(",") for name in given)
     return [sheet.find(name.strip()) for part in parts for name in part]
 
 
@@ -198,7 +205,8 @@ def _with_readings(found: dict[str, Numbers], sheet: Sheet) -> tuple[dict[str, N
             f"{blank[0]} has no observed values: there are no readings in that column of "
             f"{sheet.source}. Choose another with --value, from {sheet.names[:50]}."
         )
-    return {name: numbers for name, numbers in found.items() if name not in blank}, blank
+    said = [f"Column {name!r} has no observed values, and was left out." for name in blank]
+    return {name: numbers for name, numbers in found.items() if name not in blank}, said
 
 
 def _on_a_grid(

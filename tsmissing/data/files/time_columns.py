@@ -54,7 +54,8 @@ def time_columns(sheet: Sheet, named: list[str], taken: Collection[str]) -> Role
         if clocks and "hour" not in roles and (named or not roles or _repeats(sheet, roles)):
             roles["clock"] = clocks[0]
     if not roles and len(sheet.names) > 1:  # to number the rows instead would hide absent ones
-        roles = {"date": name for name in free[::-1] if _mostly(sheet, name, _mentions_a_time)}
+        unread = [name for name in free if _mostly(sheet, name, _mentions_a_time)]
+        roles = {"date": unread[0]} if unread else {}
     if unused := [name for name in named if name not in roles.values()]:
         raise InputError(
             f"Column {unused[0]!r} does not combine with {list(roles.values())} into a time. Give "
@@ -117,7 +118,7 @@ def _repeats(sheet: Sheet, roles: Roles) -> bool:
 
 
 def _evenness(sheet: Sheet, name: str) -> float:
-    """The share of a column's steps that are equal, or zero unless it nearly always goes one way."""
+    """The share of a column's steps that are equal, or zero unless it mostly goes one way."""
     top = Sheet(sheet.cells[[name]].iloc[:TOP_ROWS], sheet.source, sheet.unnamed)
     values = NumberReader(top).leniently(name).values
     with np.errstate(all="ignore"):
