@@ -16,6 +16,7 @@ from test_data import GRIDS
 
 import tsmissing as tsm
 from tsmissing.data.table import Table
+from tsmissing.data.units import Units
 from tsmissing.storage.codec import Decoder, Encoder
 
 
@@ -128,6 +129,12 @@ def test_a_newer_file_asks_for_an_upgrade(saved):
     newer = rewritten(saved, "manifest.json", lambda b: b.replace(b'"format": 1', b'"format": 2'))
     with pytest.raises(tsm.InputError, match=r"format 2.*Upgrade"):
         tsm.load(newer)
+
+
+def test_weights_are_not_put_into_another_model(saved, monkeypatch):
+    monkeypatch.setattr(Units, "standardise", lambda self, values, times: values - self.centre)
+    with pytest.raises(tsm.InputError, match=r"builds the model .* differently"):
+        tsm.load(saved)
 
 
 def test_no_code_runs_on_loading(saved, tmp_path):

@@ -66,7 +66,11 @@ def _modelling(command: ArgumentParser) -> None:
     add("--measurement-scale", type=_number, metavar="X", help="of noisy readings, if known")
     add("--season", type=_or_none(_list(_number)), metavar="STEPS", help="such as 24,168; or none")
     add("--trend", action=BooleanOptionalAction, help="a level and slope that may drift")
-    add("--transform", type=_transform, metavar="HOW", help="log, sqrt, none, or bounds: 0,100")
+    add("--drift", action=BooleanOptionalAction, help="let the season's shape drift too")
+    add("--spikes", action=BooleanOptionalAction, help="keep lone leaps out of the dynamics")
+    add(
+        "--transform", type=_transform, metavar="HOW", help="log, sqrt, nonnegative, none, or 0,100"
+    )
     add("--hidden-states", type=int, metavar="N", help="parts of the state never measured")
     add("--delays", type=_list(int), metavar="STEPS", help="at which covariates act, such as 0,1")
     add = command.add_argument_group("training", argument_default=SUPPRESS).add_argument

@@ -16,7 +16,7 @@ from tsmissing.data.readings import Readings, Record
 from tsmissing.errors import InputError
 
 NUMBER = r"\d*\.?\d+([eE][-+]?\d+)?"
-AS_THEY_ARE = ("lags", "season", "trend", "transform", "hidden_states", "delays")
+AS_THEY_ARE = ("lags", "season", "trend", "drift", "spikes", "transform", "hidden_states", "delays")
 NOISE = {"noise_scale": "scale", "varying_noise": "varying"}
 SAMPLING = {"chains": "chains", "warmup": "warmup", "samples": "draws"}
 FITTING = (*AS_THEY_ARE, *NOISE, *SAMPLING, "dynamics", "hidden", "noise")

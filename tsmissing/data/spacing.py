@@ -164,7 +164,7 @@ def _with_closures(grid: Grid, index: pd.DatetimeIndex) -> Grid:
 
 
 def _open_weekdays(days: np.ndarray) -> tuple[int, ...] | None:
-    """`days` count from 1970. An outage takes days at a time, so they are the evidence, not rows."""
+    """`days` count from 1970. An outage takes whole days, so those are the evidence, not rows."""
     passes = np.bincount((np.arange(days[0], days[-1] + 1) + 3) % 7, minlength=7)
     weekdays = np.unique((days + 3) % 7)
     closed, due = np.delete(passes, weekdays), passes[weekdays].sum()

@@ -82,7 +82,7 @@ def _visited(fit: "Fit") -> tuple[np.ndarray, ...]:
     units, states = problem.units, np.arange(structure.states)
     level = units.centre * units.slope.any() / units.unit  # with a trend, departures from its line
     values = problem.restore(path[:, count:] - level, np.zeros(1), states)
-    ends = np.array([(t.low, t.high) for t in structure.transforms]).T
+    ends = np.array([(t.low, t.high) for t in problem.transforms]).T
     margin = 1e-6 * np.maximum(np.ptp(values, axis=0), 1e-6)
     values = np.clip(values, ends[0] + margin, ends[1] - margin)
 

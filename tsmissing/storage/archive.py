@@ -15,6 +15,7 @@ import numpy as np
 from tsmissing.api.fit import Fit
 from tsmissing.api.problem import Problem
 from tsmissing.data.files.atomic import replacing
+from tsmissing.data.readings import Record
 from tsmissing.errors import InputError
 from tsmissing.storage.codec import Decoder, Encoder
 
@@ -35,6 +36,7 @@ def write_fit(fit: Fit, file: BinaryIO) -> None:
     encoder = Encoder()
     parts = {"model": fit.model, "record": fit._record, "posterior": fit._posterior}
     manifest = {name: encoder.encode(part, name) for name, part in parts.items()}
+    manifest["outline"] = _outline(fit._problem, fit._record)
     if encoder.left_out:
         manifest["check"] = encoder.encode(_behaviour(fit), "check")
     text = json.dumps({"product": PRODUCT, "format": FORMAT, "passed": encoder.left_out} | manifest)
@@ -67,8 +69,14 @@ def load(path: str | os.PathLike[str], **functions: Any) -> Fit:
         decode = Decoder(array, functions).decode
         model, record, posterior = (decode(manifest[k]) for k in ("model", "record", "posterior"))
         problem = Problem.of(model, record)
-        if posterior.states.shape[2] != problem.unknown(problem.informative(record)).sum():
+        outline = _outline(problem, record)
+        if outline[0] != posterior.states.shape[2]:
             raise ValueError("its draws do not match its readings")
+        if not np.allclose(outline, manifest["outline"], rtol=1e-6):
+            raise InputError(
+                f"This version of tsmissing builds the model in {path} differently from the one "
+                "that saved it, so its weights would mean something else. Fit again."
+            )
         fit = Fit(model, record, problem, posterior)
         if functions:
             tolerance = 1e-4 * problem.encoding.units.unit.min()
@@ -109,6 +117,15 @@ def _unless_damaged(path: Any) -> Iterator[None]:
             f"{path} is damaged, or is not a tsmissing model ({error!r:.200}). Restore it from a "
             "copy, or fit again."
         ) from error
+
+
+def _outline(problem: Problem, record: Record) -> list[float]:
+    """A few numbers that change if what is rebuilt on loading does."""
+    stretch = problem.informative(record)
+    features = problem.calendar.features(stretch.table.times)
+    scaled = problem.evidence(stretch).value
+    sizes = problem.unknown(stretch).sum(), len(features), len(problem.structure.group_priors)
+    return [*map(float, sizes), float(np.abs(features).sum()), float(np.abs(scaled).sum())]
 
 
 def _behaviour(fit: Fit) -> np.ndarray:

@@ -107,9 +107,8 @@ class Request:
         driving = frames.pop("covariates", None)
         flat = len(found) == 1 and (self.value is None or isinstance(self.value, str))
         fields = {part: frame.iloc[:, 0] if flat else frame for part, frame in frames.items()}
-        return Readings(
-            **fields, notices=(*sheet.notices, *notices, *placed, *said, *blank)
-        ), driving
+        notices = (*sheet.notices, *notices, *placed, *said, *blank)
+        return Readings(**fields, notices=notices), driving
 
     def _numbers(
         self, sheet: Sheet, value: list[str], candidates: list[str], others: list[str]
