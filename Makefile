@@ -15,7 +15,7 @@ lint: .venv/test
 	$(BIN)/mypy
 
 benchmark: .venv/benchmark
-	for name in wait folding calibration denoising sensors speed; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in wait folding calibration denoising sensors reading speed; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
