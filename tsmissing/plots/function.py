@@ -57,7 +57,7 @@ def draw_function(fit: "Fit", ax: Any) -> Any:
         if dotted:
             dots = np.interp(inputs[:, i], grid, curve) + residuals[:, state]
             label = "readings" if count == 1 else "readings, less the other inputs' effect"
-            axes.plot(inputs[read, i], dots[read], ".", color="0.45", ms=3, mew=0, label=label)
+            axes.plot(inputs[read, i], dots[read], ".", color="0.35", ms=4.5, mew=0, label=label)
         else:
             rug: Any = {"transform": axes.get_xaxis_transform(), "color": "0.45", "alpha": 0.4}
             axes.plot(inputs[:, i], np.full(len(inputs), 0.015), "|", ms=6, **rug)
@@ -82,7 +82,7 @@ def _visited(fit: "Fit") -> tuple[np.ndarray, ...]:
     units, states = problem.units, np.arange(structure.states)
     level = units.centre * units.slope.any() / units.unit  # with a trend, departures from its line
     values = problem.restore(path[:, count:] - level, np.zeros(1), states)
-    ends = np.array([(t.low, t.high) for t in structure.transforms]).T
+    ends = np.array([(t.low, t.high) for t in problem.transforms]).T
     margin = 1e-6 * np.maximum(np.ptp(values, axis=0), 1e-6)
     values = np.clip(values, ends[0] + margin, ends[1] - margin)
 
@@ -90,5 +90,5 @@ def _visited(fit: "Fit") -> tuple[np.ndarray, ...]:
     steps = steps[:: 1 + len(steps) // MOST_DOTS]
     before = np.maximum(steps[:, None] - structure.lags, 0)
     covariates = problem.covariates.decode(path[steps, :count], np.arange(count))
-    seen = record.table.observed.all(1)
+    seen = np.asarray(record.table.observed.all(1))
     return values[before], covariates, values[steps], seen[steps] & seen[before[:, 0]]

@@ -27,8 +27,10 @@ def series_columns(reader: NumberReader, names: list[str]) -> tuple[dict[str, Nu
             continue
         numbers = reader.leniently(name)
         read = numbers.known.sum()
-        if not read:
-            reasons[name] = "text" if numbers.unreadable.any() else "no observed values"
+        if not read and (len(names) > 1 or not numbers.unreadable.any()):
+            reasons[name] = (
+                "text" if any(map(is_word, sheet.sample(name))) else "no observed values"
+            )
         elif len(names) > 1 and numbers.unreadable.sum() > read:
             reasons[name] = "text"
         else:
@@ -85,7 +87,7 @@ def _is_counter(sheet: Sheet, name: str, values: np.ndarray) -> bool:
 _NOT_SERIES = {
     "a code or a time": _is_label,
     "a counter": _is_counter,
-    "constant": lambda sheet, name, values: (values == values[0]).all(),
+    "constant": lambda sheet, name, values: len(values) > 0 and (values == values[0]).all(),
     "unnamed": lambda sheet, name, values: name in sheet.unnamed,
     "a flag": lambda sheet, name, values: np.isin(values, (0, 1)).all(),
 }
