@@ -25,6 +25,20 @@ def require_within(
     return number
 
 
+def per_component(name: str, scale: Any, count: int, zero: bool = False) -> np.ndarray:
+    """A standard deviation for each of `count` components, from one or from one for each."""
+    try:
+        scales = np.full(count, scale, float)
+    except (TypeError, ValueError):
+        scales = np.array(np.nan)
+    if not (np.isfinite(scales) & (scales >= 0 if zero else scales > 0)).all():
+        raise InputError(
+            f"{name} must be {'zero or ' * zero}a positive number, or one for each of the {count} "
+            f"components; got {scale!r}."
+        )
+    return scales
+
+
 def checked_bounds(bounds: Any, actions: int) -> np.ndarray:
     """(2, actions), infinite where there is no bound."""
     try:

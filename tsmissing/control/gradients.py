@@ -7,7 +7,7 @@ chain rule from there to the weights is the same for all. Equations are Tresp an
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     """A controller's run on some draws."""
 
     controller: Controller
-    exploration: Array  # the standard deviation of `draws.exploration`
+    exploration: Any  # (actions, 1): the standard deviation of `draws.exploration`
     draws: Draws
     batch: Batch
 

@@ -95,12 +95,26 @@ class Controller:
         return replace(self, weights=weights, centre=centre, scale=scale, unit=unit)
 
 
-def untrained(
+def controller_of(
+    policy: Policy | Controller, observations: int, bounds: np.ndarray, rng: np.random.Generator
+) -> Controller:
+    if isinstance(policy, Policy):
+        return _untrained(policy, observations, bounds, rng)
+    if not isinstance(policy, Controller):
+        raise InputError(f"policy must be a Policy, as in Policy(hidden=(16,)), not {policy!r}.")
+    own, wanted = (policy.observations, len(policy.unit)), (observations, bounds.shape[1])
+    if own != wanted:
+        raise InputError(
+            f"This controller has {own} (states, actions), and the problem {wanted}. Start from a "
+            "new Policy."
+        )
+    return replace(policy, bounds=bounds)
+
+
+def _untrained(
     policy: Policy, observations: int, bounds: np.ndarray, rng: np.random.Generator
 ) -> Controller:
     """It acts by the policy's gain alone, about the middle of the bounds or else about zero."""
-    if not isinstance(policy, Policy):
-        raise InputError(f"policy must be a Policy, as in Policy(hidden=(16,)), not {policy!r}.")
     shape = shape_of("features(state)", policy.features, np.zeros(observations))
     require_shape("The result of features", shape, None)
     inputs, actions = shape[0], bounds.shape[1]

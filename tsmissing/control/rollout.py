@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax, random
 
 from tsmissing.control.system import System, as_floats
+from tsmissing.errors import InputError
 
 # From an observation and its exploration noise to the action, and what the law read.
 Law = Callable[[Array, Array], tuple[Array, Array]]
@@ -32,7 +33,7 @@ def draw(
     system: System,
     rng: np.random.Generator,
     episodes: int,
-    exploration: float = 0.0,
+    exploration: Any = 0.0,
     mirrored: str | None = None,
 ) -> Draws:
     """With a `mirrored` field, episodes come in adjacent pairs that differ only in its sign.
@@ -78,6 +79,17 @@ def roll(system: System, law: Law, draws: Draws) -> Batch:
     first = over_episodes(lambda words: as_floats(system.reset(_key(words[:2]))))
     each_step = np.arange(system.horizon), draws.plant, draws.exploration
     return lax.scan(step, first(draws.keys), each_step)[1]
+
+
+def require_finite(batch: Batch) -> Batch:
+    finite = np.isfinite(batch.costs).all(1) & np.isfinite(batch.states).all((1, 2))
+    if not finite.all():
+        raise InputError(
+            f"A rollout blew up: a state or a cost is NaN or infinite at step {finite.argmin()}. "
+            "Keep the plant and the cost finite (jnp.clip helps), shorten the horizon, bound the "
+            "actions, or start from a stabilising Policy(gain=...)."
+        )
+    return batch
 
 
 def _key(words: Array) -> Array:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tsmissing.control.checks import checked_bounds, require_shape, require_within, shape_of
+from tsmissing.control.checks import checked_bounds, per_component, require_shape, require_within, shape_of
 from tsmissing.errors import InputError, require_whole
 
 
@@ -49,7 +49,7 @@ class System:
         settled = {
             "states": states,
             "observations": observed[0],
-            "noise": _checked_noise(self.noise, states),
+            "noise": per_component("noise", self.noise, states, zero=True),
             "bounds": checked_bounds(self.bounds, self.actions),
         }
         for name, value in settled.items():
@@ -112,16 +112,3 @@ def _examples(name: str, reset: Callable[[Array], Any], actions: int) -> tuple[A
     shape = shape_of(name, reset, key)
     require_shape(f"The result of {name}", shape, None)
     return shape[0], key, np.zeros(shape), np.zeros(actions)
-
-
-def _checked_noise(noise: Any, states: int) -> np.ndarray:
-    try:
-        scales = np.broadcast_to(np.array(noise, float), states)
-    except (TypeError, ValueError):
-        scales = np.array(np.nan)
-    if not (np.isfinite(scales) & (scales >= 0)).all():
-        raise InputError(
-            f"noise must be a standard deviation of zero or more, or one for each of the {states} "
-            f"states; got {noise!r}."
-        )
-    return scales

@@ -1,0 +1,54 @@
+"""Running any control law on a problem, to see what it does and what it costs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from tsmissing.control.checks import shape_of
+from tsmissing.control.rollout import draw, require_finite, roll
+from tsmissing.control.system import Problem, System, as_floats, system_of
+from tsmissing.errors import InputError, require_whole
+from tsmissing.numerics.runtime import computing, default_precision
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    states: np.ndarray  # (episodes, time, components), as the controller saw them
+    actions: np.ndarray  # (episodes, time, actions)
+    costs: np.ndarray  # (episodes, time), discounted
+
+    @property
+    def cost(self) -> float:
+        """The mean cost of an episode."""
+        return float(self.costs.sum(1).mean())
+
+    @property
+    def error(self) -> float:
+        """The standard error of `cost`."""
+        return float(self.costs.sum(1).std() / len(self.costs) ** 0.5)
+
+
+def simulate(
+    problem: Problem | System, policy: Callable[[Array], Any], episodes: int = 1024, seed: int = 0
+) -> Episodes:
+    """Run a trained controller, or any JAX function from a state to an action.
+
+    The same seed gives the same starts and noise, so two laws can be compared closely.
+    """
+    system, rng = system_of(problem), np.random.default_rng(require_whole("seed", seed, 0))
+    shape = shape_of("policy(state)", policy, np.zeros(system.observations))
+    if shape != (system.actions,):
+        raise InputError(f"policy must give an action of shape {(system.actions,)}, not {shape}.")
+
+    def law(observation: Array, exploration: Array) -> tuple[Array, Array]:
+        return jnp.clip(as_floats(policy(observation)), *system.bounds), observation
+
+    draws = draw(system, rng, require_whole("episodes", episodes, 1))
+    with computing(default_precision()):
+        batch = require_finite(jax.jit(lambda draws: roll(system, law, draws))(draws))
+    return Episodes(*(np.moveaxis(np.asarray(part), -1, 0) for part in batch[1:]))
