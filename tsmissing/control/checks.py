@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from tsmissing.errors import InputError
 from tsmissing.numerics.runtime import computing, default_precision
@@ -23,6 +24,12 @@ def require_within(
         limits += f" and at most {high}" * math.isfinite(high)
         raise InputError(f"{name} must be a number {limits}, not {value!r}.")
     return number
+
+
+def require_optimizer(optimizer: Any) -> Any:
+    if not isinstance(optimizer, optax.GradientTransformation | None):
+        raise InputError(f"optimizer must be like optax.adam(0.01), not {optimizer!r}.")
+    return optimizer
 
 
 def per_component(name: str, scale: Any, count: int, zero: bool = False) -> np.ndarray:

@@ -11,7 +11,7 @@ import optax
 from jax import Array
 
 from tsmissing.control import descent, pilot
-from tsmissing.control.checks import require_within
+from tsmissing.control.checks import require_optimizer, require_within
 from tsmissing.control.experiment import Experiment, finite_gradient, spread_of
 from tsmissing.control.gradients import Trial
 from tsmissing.control.policy import Controller, Policy, controller_of
@@ -91,8 +91,7 @@ def train(
     planned = ITERATIONS if iterations is None else require_whole("iterations", iterations, 4)
     require_within("penalty", penalty, 0)
     require_within("tolerance", tolerance or 0, 0)
-    if not isinstance(optimizer, optax.GradientTransformation | None):
-        raise InputError(f"optimizer must be like optax.adam(0.01), not {optimizer!r}.")
+    require_optimizer(optimizer)
 
     with computing(default_precision()), np.errstate(over="ignore", invalid="ignore"):
         controller = controller_of(policy, system.observations, system.bounds, experiment.rng)
