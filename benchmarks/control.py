@@ -84,9 +84,14 @@ def pendulum(count: int, seed: int) -> None:
     for gradient, hanging, i in [*runs, ("model", False, 0), ("pathwise", False, 0)]:
         problem, began = tasks.pendulum(hanging), time.perf_counter()
         result = control.train(problem, policy, gradient, seed + i)
-        seconds, angles = time.perf_counter() - began, control.simulate(problem, result.policy).states
+        seconds, angles = (
+            time.perf_counter() - began,
+            control.simulate(problem, result.policy).states,
+        )
         held = (np.abs(tasks.tilt(angles[:, -50:, 0])) < 0.3).all(1).mean()
-        print(f"{gradient}, hanging {hanging}: {result}, {seconds:.1f} s, held {held:.1%}", flush=True)
+        print(
+            f"{gradient}, hanging {hanging}: {result}, {seconds:.1f} s, held {held:.1%}", flush=True
+        )
 
 
 def log(count: int, seed: int) -> None:

@@ -116,7 +116,10 @@ def main() -> None:
             watch = Stopwatch(arguments.limit)
             with suppress(Finished):
                 method(watch, seed)
-            print(f"{method.__name__}, seed {seed}: {watch.reached}, last {watch.cost:.0f}", flush=True)
+            print(
+                f"{method.__name__}, seed {seed}: {watch.reached}, last {watch.cost:.0f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

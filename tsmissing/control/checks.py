@@ -50,7 +50,9 @@ def checked_bounds(bounds: Any, actions: int) -> np.ndarray:
     """(2, actions), infinite where there is no bound."""
     try:
         given = zip((None, None) if bounds is None else bounds, (-np.inf, np.inf), strict=True)
-        ends = np.array([np.full(actions, far if end is None else end, float) for end, far in given])
+        ends = np.array(
+            [np.full(actions, far if end is None else end, float) for end, far in given]
+        )
     except (TypeError, ValueError):
         ends = np.zeros((2, 1))
     if not (ends[0] < ends[1]).all():

@@ -46,7 +46,11 @@ def from_fit(
     _require_representable(fit, action_first)
     problem, record = fit._problem, fit._record
     structure, data = problem.structure, problem.data(record)
-    count, order, frame = structure.covariates, structure.order, transition.frame_of(structure, data)
+    count, order, frame = (
+        structure.covariates,
+        structure.order,
+        transition.frame_of(structure, data),
+    )
     delays = structure.delays or (0,)
     wait = min(delays[0], 1)  # rows from the action being chosen to the next reading
     draws = pooled(fit._posterior.params)

@@ -99,7 +99,9 @@ def _pathwise(system: System, trial: Trial, baseline: bool) -> Array:
 
 def _to_go(batch: Batch) -> Array:
     """Summing costs from each step on equals the paper's summing of scores up to each cost."""
-    return lax.scan(lambda rest, cost: (rest + cost,) * 2, 0 * batch.costs[0], batch.costs, reverse=True)[1]
+    return lax.scan(
+        lambda rest, cost: (rest + cost,) * 2, 0 * batch.costs[0], batch.costs, reverse=True
+    )[1]
 
 
 def _surprise(batch: Batch, to_go: Array, baseline: bool) -> Array:

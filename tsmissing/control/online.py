@@ -8,7 +8,12 @@ import numpy as np
 import optax
 
 from tsmissing.control import trace
-from tsmissing.control.checks import checked_bounds, per_component, require_optimizer, require_within
+from tsmissing.control.checks import (
+    checked_bounds,
+    per_component,
+    require_optimizer,
+    require_within,
+)
 from tsmissing.control.experiment import spread_of
 from tsmissing.control.policy import Controller, Policy, controller_of
 from tsmissing.errors import InputError, require_whole

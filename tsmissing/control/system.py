@@ -9,7 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tsmissing.control.checks import checked_bounds, per_component, require_shape, require_within, shape_of
+from tsmissing.control.checks import (
+    checked_bounds,
+    per_component,
+    require_shape,
+    require_within,
+    shape_of,
+)
 from tsmissing.errors import InputError, require_whole
 
 
