@@ -100,13 +100,13 @@ def log(count: int, seed: int) -> None:
     def well(state: Array, action: Array) -> Array:
         return 0.6 * state + jnp.tanh(1.5 * state) + 0.8 * jnp.tanh(action)
 
-    linear_model = tsm.Model(1, tsm.Linear(), delays=[1])
+    linear_model = tsm.Model(1, tsm.Linear(), trend=None, delays=[1])
     cases = [
         (p.problem(), 0.6 * p.best_gain(), linear_model, control.Policy())
         for p in plants(count, seed)
     ]
     curved = control.Problem(well, lambda x, u: x @ x + 0.1 * u @ u, _one_normal)
-    cases.append((curved, -np.eye(1), tsm.Model(1, delays=[1]), control.Policy((8,))))
+    cases.append((curved, -np.eye(1), tsm.Model(1, trend=None, delays=[1]), control.Policy((8,))))
     for i, (problem, gain, model, policy) in enumerate(cases):
         readings, actions = tasks.logged(problem, gain.shape[1], 500, seed + i, gain)
         began = time.perf_counter()

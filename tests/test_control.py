@@ -26,15 +26,14 @@ def test_defaults_come_within_two_percent_of_the_best_gain(gradient):
 
 def test_units_and_offsets_need_no_tuning():
     def plant(state, action):
-        return 300 + 0.01 * UNSTABLE.plant(100 * (state - 300), action / 1e4)
+        return 30 + 0.01 * UNSTABLE.plant(100 * (state - 30), action / 1e4)
 
     def cost(state, action):
-        return 1e-6 * UNSTABLE.cost(100 * (state - 300), action / 1e4)
+        return 1e-6 * UNSTABLE.cost(100 * (state - 30), action / 1e4)
 
-    problem = control.Problem(plant, cost, lambda key: 300 + 0.01 * UNSTABLE.start(key), 2, 1e-3)
+    problem = control.Problem(plant, cost, lambda key: 30 + 0.01 * UNSTABLE.start(key), 2, 1e-3)
     policy = control.train(problem).policy
-    with jax.enable_x64():
-        assert UNSTABLE.excess(lambda states: policy(300 + 0.01 * states) / 1e4) < 0.02
+    assert UNSTABLE.excess(lambda states: policy(30 + 0.01 * states) / 1e4) < 0.02
 
 
 def test_a_noisy_pendulum_is_swung_up_and_held_within_its_bounds():

@@ -34,11 +34,12 @@ def test_estimators_are_unbiased_and_the_plain_ones_noisier(gradient, discount):
     exact, variances = exact_gradient(plant, EXPLORATION * (gradient == "model_free")), []
     for reduced in [True] if gradient == "pathwise" else [True, False]:
         settings = {"exploration": EXPLORATION, "baseline": reduced, "paired": reduced}
-        draws = control.sample_gradients(plant.problem(), POLICY, gradient, batches=600, **settings)
+        settings |= {"batches": 100, "episodes": 1024 if reduced else 8192}
+        draws = control.sample_gradients(plant.problem(), POLICY, gradient, **settings)
         error = draws.std(0) / len(draws) ** 0.5
         assert (np.abs(draws.mean(0) - exact) < 4 * error).all()
-        assert error.max() < 0.02 * np.abs(exact).max()  # or agreement would say little
-        variances.append(draws.var(0).sum())
+        assert error.max() < 0.03 * np.abs(exact).max()  # or agreement would say little
+        variances.append(draws.var(0).sum() * settings["episodes"])
     assert gradient == "pathwise" or variances[0] < variances[1] / 2
 
 

@@ -11,7 +11,6 @@ import numpy as np
 import optax
 
 from tsmissing.errors import InputError
-from tsmissing.numerics.runtime import computing, default_precision
 
 
 def require_within(
@@ -74,8 +73,7 @@ def shape_of(name: str, function: Callable[..., Any], *arguments: Any, pair: boo
         return jnp.asarray(first, float), jnp.asarray(second, float)
 
     try:
-        with computing(default_precision()):
-            found = jax.eval_shape(arrays, *arguments)
+        found = jax.eval_shape(arrays, *arguments)
     except Exception as cause:
         shapes = " and ".join(str(a.shape) for a in arguments if a.shape)
         raise InputError(

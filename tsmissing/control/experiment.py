@@ -11,10 +11,9 @@ from jax import Array
 from tsmissing.control.checks import per_component
 from tsmissing.control.gradients import ESTIMATORS, Trial, run
 from tsmissing.control.policy import Controller, Policy, controller_of
-from tsmissing.control.rollout import Draws, advance, draw, over_episodes, require_finite
+from tsmissing.control.rollout import Draws, advance, draw, full_products, over_episodes, require_finite
 from tsmissing.control.system import Problem, System, system_of
 from tsmissing.errors import InputError, require_whole
-from tsmissing.numerics.runtime import computing, default_precision
 
 
 class Experiment:
@@ -88,7 +87,7 @@ def sample_gradients(
     system = system_of(problem)
     experiment = Experiment(system, gradient, episodes, baseline, paired, seed)
     require_whole("batches", batches, 1)
-    with computing(default_precision()):
+    with full_products():
         controller = controller_of(policy, system.observations, system.bounds, experiment.rng)
         experiment.require_noise_where_actions_act(controller)
         spread, estimate = spread_of(exploration, controller), jax.jit(experiment.gradient)

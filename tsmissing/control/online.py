@@ -16,6 +16,7 @@ from tsmissing.control.checks import (
 )
 from tsmissing.control.experiment import spread_of
 from tsmissing.control.policy import Controller, Policy, controller_of
+from tsmissing.control.system import unchanged
 from tsmissing.errors import InputError, require_whole
 from tsmissing.numerics.runtime import computing, default_precision
 
@@ -90,21 +91,26 @@ class Learner:
                 unit = per_component("exploration", exploration, actions)
             controller = controller.measured_in(controller.centre, controller.scale, unit)
         self._controller, self._spread = controller, spread_of(exploration, controller)
-        self._rule, self._pending, self._largest, self.steps = rule, (), 0.0, 0
-        self._start(controller)
+        self._pending: tuple[np.ndarray, ...] = ()
+        self._largest, self.steps = 0.0, 0
+        features = controller.policy.features
+        self._features = features if features is unchanged else jax.jit(features)
+
+        # The moments need double precision, so the user's function and arrays are kept out of it.
+        private = jax.tree.map(np.copy, controller)
+        self._act = jax.jit(partial(trace.act, private))
+        self._update = jax.jit(partial(trace.checked_update, rule, private))
+        with computing(default_precision()):
+            self._memory = trace.begin(rule, private)
 
     def act(self, state: Any) -> np.ndarray:
         """The action to apply now, exploration included."""
-        state = self._checked("state", state)
-        if not self._centred:
-            self._centre_on(state)
+        inputs = self._inputs("state", state)
         noise = self._rng.standard_normal(len(self._spread))
         spread = self._spread / (1 + self.steps / self._annealing) ** 0.5
         with computing(default_precision()):
-            action = np.array(self._act(self._memory.weights, state, spread * noise), float)
-        if not np.isfinite(action).all():
-            raise InputError(f"The policy's features are not finite at the state {state}.")
-        self._pending = state, noise, spread
+            action = np.array(self._act(self._memory.weights, inputs, spread * noise), float)
+        self._pending = inputs, noise, spread
         return action
 
     def update(self, cost: float, state: Any, terminal: bool = False) -> None:
@@ -116,7 +122,7 @@ class Learner:
             raise InputError("update needs an action to learn from. Call act before each update.")
         if np.shape(cost) or not np.isfinite(cost):
             raise InputError(f"cost must be one finite number, not {cost!r}.")
-        (before, noise, spread), after = self._pending, self._checked("next state", state)
+        (before, noise, spread), after = self._pending, self._inputs("next state", state)
         step = trace.Step(before, after, noise, spread, float(cost), float(not terminal))
         with computing(default_precision()):
             memory, finite = self._update(self._memory, step)
@@ -148,18 +154,17 @@ class Learner:
         """The running estimate of the gradient: their e."""
         return np.array(self._memory.gradient)
 
-    def _start(self, controller: Controller) -> None:
-        with computing(default_precision()):
-            self._controller, self._memory = controller, trace.begin(self._rule, controller)
-        self._act = jax.jit(partial(trace.act, controller))
-        self._update = jax.jit(partial(trace.checked_update, self._rule, controller))
-
-    def _centre_on(self, state: np.ndarray) -> None:
-        """Measure features from the first ones seen, so that a large offset does no harm."""
-        old, self._centred = self._controller, True
-        with computing(default_precision()):
-            centre = np.asarray(old.inputs(state), float)
-        self._start(old.measured_in(centre, old.scale, old.unit))
+    def _inputs(self, name: str, state: Any) -> np.ndarray:
+        """Measured from the first features seen, so that a large offset does no harm."""
+        features = np.asarray(self._features(self._checked(name, state)), float)
+        if not np.isfinite(features).all():
+            raise InputError(f"The policy's features are not finite at the {name} {state}.")
+        if not self._centred:
+            old, self._centred = self._controller, True
+            self._controller = old.measured_in(features, old.scale, old.unit)
+            weights = self._controller.weights
+            self._memory = self._memory._replace(weights=weights, average=weights)
+        return (features - self._controller.centre) / self._controller.scale
 
     def _checked(self, name: str, state: Any) -> np.ndarray:
         state, count = np.array(state, float), self._controller.observations

@@ -13,10 +13,10 @@ import numpy as np
 from jax import Array, lax, random
 
 from tsmissing.control.policy import Controller, Policy
+from tsmissing.control.rollout import full_products
 from tsmissing.control.system import System, as_floats
 from tsmissing.control.training import Result, train
 from tsmissing.errors import InputError, require_whole
-from tsmissing.numerics.runtime import computing, default_precision
 
 FIRST_MEMORY = 0.8  # at zero weights, hidden units would carry nothing and get no gradient
 
@@ -37,7 +37,7 @@ class Recurrent:
         inputs, (centre, unit) = _sequences("inputs", inputs), self.input_units
         if inputs.shape[-1] != len(centre):
             raise InputError(f"The network reads {len(centre)} inputs, not {inputs.shape[-1]}.")
-        with computing(default_precision()):
+        with full_products():
             states = np.asarray(_unroll(self.result.policy, (inputs - centre) / unit))
         centre, unit = self.target_units
         outputs = centre + unit * states[..., : len(centre)]

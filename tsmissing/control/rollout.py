@@ -1,6 +1,7 @@
 """Running a batch of episodes. Arrays are (time, component, episode), as a CPU likes them."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import jax
@@ -27,6 +28,15 @@ class Batch(NamedTuple):
     inputs: Any  # what the law read
     actions: Any
     costs: Any  # (time, episodes), discounted
+
+
+def full_products() -> AbstractContextManager:
+    """Keep accelerators from shortening matrix products, and otherwise the caller's precision.
+
+    JAX 0.10 remembers the dtype of a NumPy array that a traced function closes over. Tracing a
+    user's plant in another precision would break their own later use of the same arrays.
+    """
+    return jax.default_matmul_precision("highest")
 
 
 def draw(

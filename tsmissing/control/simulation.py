@@ -10,10 +10,9 @@ import numpy as np
 from jax import Array
 
 from tsmissing.control.checks import shape_of
-from tsmissing.control.rollout import draw, require_finite, roll
+from tsmissing.control.rollout import draw, full_products, require_finite, roll
 from tsmissing.control.system import Problem, System, as_floats, system_of
 from tsmissing.errors import InputError, require_whole
-from tsmissing.numerics.runtime import computing, default_precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +48,6 @@ def simulate(
         return jnp.clip(as_floats(policy(observation)), *system.bounds), observation
 
     draws = draw(system, rng, require_whole("episodes", episodes, 1))
-    with computing(default_precision()):
+    with full_products():
         batch = require_finite(jax.jit(lambda draws: roll(system, law, draws))(draws))
     return Episodes(*(np.moveaxis(np.asarray(part), -1, 0) for part in batch[1:]))

@@ -41,7 +41,7 @@ class Rule:
 
 
 class Step(NamedTuple):
-    before: Any  # observations
+    before: Any  # the controller's inputs
     after: Any
     noise: Any  # standard normal, which times `spread` was added to the standardised action
     spread: Any
@@ -78,16 +78,15 @@ class Memory(NamedTuple):
 
 def begin(rule: Rule, controller: Controller) -> Memory:
     inputs, weights = len(controller.centre), controller.weights
-    terms, zero = jax.eval_shape(value.terms, controller.centre).shape[0], np.zeros(())
+    terms, zero = jax.eval_shape(value.terms, np.zeros(inputs)).shape[0], np.zeros(())
     moments = Moments(zero, *np.zeros((2, terms, terms)), np.zeros(terms))
     critic = Critic(*np.zeros((2, terms)), np.zeros((inputs + 1,) * 2))
     state = rule.optimizer.init(weights) if rule.optimizer else ()
     return Memory(zero, weights, weights, 0 * weights, 0 * weights, zero, moments, critic, state)
 
 
-def act(controller: Controller, weights: Array, observation: Array, noise: Array) -> Array:
-    output = controller.weighted(weights).output(controller.inputs(observation))
-    return controller.action(output + noise)
+def act(controller: Controller, weights: Array, inputs: Array, noise: Array) -> Array:
+    return controller.action(controller.weighted(weights).output(inputs) + noise)
 
 
 def checked_update(
@@ -99,7 +98,7 @@ def checked_update(
 
 
 def update(rule: Rule, controller: Controller, memory: Memory, step: Step) -> Memory:
-    inputs, following = controller.inputs(step.before), controller.inputs(step.after)
+    inputs, following = step.before, step.after
     output, back = jax.vjp(lambda w: controller.weighted(w).output(inputs), memory.weights)
     trace = rule.trace_decay * memory.trace + back(_score(controller, output, step))[0]
 

@@ -15,10 +15,10 @@ from tsmissing.control.checks import require_optimizer, require_within
 from tsmissing.control.experiment import Experiment, finite_gradient, spread_of
 from tsmissing.control.gradients import Trial
 from tsmissing.control.policy import Controller, Policy, controller_of
-from tsmissing.control.rollout import Batch, require_finite
+from tsmissing.control.rollout import Batch, full_products, require_finite
 from tsmissing.control.system import Problem, System, system_of
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
-from tsmissing.numerics.runtime import computing, concatenate, default_precision
+from tsmissing.numerics.runtime import concatenate
 
 ITERATIONS = 120
 QUARTERS, MOST_QUARTERS = 4, 20
@@ -93,7 +93,7 @@ def train(
     require_within("tolerance", tolerance or 0, 0)
     require_optimizer(optimizer)
 
-    with computing(default_precision()), np.errstate(over="ignore", invalid="ignore"):
+    with full_products(), np.errstate(over="ignore", invalid="ignore"):
         controller = controller_of(policy, system.observations, system.bounds, experiment.rng)
         if isinstance(policy, Policy):
             controller = pilot.standardised(experiment, controller, exploration)
