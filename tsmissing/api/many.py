@@ -1,5 +1,6 @@
 """Fitting a collection: series that compile alike run together."""
 
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -12,14 +13,16 @@ import pandas as pd
 from tqdm import tqdm
 
 from tsmissing.api.fit import Fit
+from tsmissing.api.histories import training_record
 from tsmissing.api.model import Model
 from tsmissing.api.prediction import Prediction
 from tsmissing.api.training import Training, settings
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.inference.posterior import Job, Method, Posterior
 from tsmissing.numerics.runtime import on_cpu
+from tsmissing.storage.folder import Folder
 
-CPU_CHUNK = 16  # series: what an interrupted batch can lose
+CPU_CHUNK = 8  # series: what an interrupted batch can lose
 CHUNK_CELLS = 2**18  # bounds the memory of a chunk's draws
 
 
@@ -32,26 +35,34 @@ def fit_many(
     seed: int = 0,
     progress: bool | None = None,
     batch: int | None = None,
+    folder: str | os.PathLike[str] | None = None,
 ) -> "Fits":
     """Fit each series on its own, as `fit` would. One that fails goes to `.errors`.
 
     `covariates` is one table for all, or a mapping by name. `batch` is how many chains one vmap
     takes: by default what fits an accelerator, and one on a CPU, where threads are faster.
-    An `executor` from `concurrent.futures` or Dask is handed chunks of series.
+    An `executor` from `concurrent.futures` or Dask is handed chunks of series. Each fit is saved
+    in `folder` as it finishes, and a second call takes from there what is already done.
     """
     model, method, progress = settings(model, method, seed, progress)
     if not hasattr(series, "items") or isinstance(series, pd.Series):
         raise InputError("fit_many takes a mapping of names to series, as in {'a': y1, 'b': y2}.")
     if batch is not None:
         require_whole("batch", batch, 1)
-    series, fits, errors = dict(series.items()), {}, {}
+    series, saved = dict(series.items()), folder and Folder(folder, model, method, seed)
+    fits: dict[Hashable, Fit] = {}
+    errors: dict[Hashable, Exception] = {}
     trainings, alike = {}, defaultdict(list)
     for name, y in series.items():
         try:
             own = covariates.get(name) if isinstance(covariates, Mapping) else covariates
-            trainings[name] = training = Training.of(y, model, own)
+            record = training_record(y, own)
+            if saved and (found := saved.find(record)):
+                fits[name] = found
+                continue
+            trainings[name] = training = Training.on(record, model)
             alike[training.problem.structure, training.data().guess.shape].append(name)
-        except InputError as error:
+        except Exception as error:  # whatever the cause, the other series must finish
             errors[name] = error
 
     def job(names: list[Hashable]) -> Job:
@@ -60,19 +71,14 @@ def fit_many(
 
     chunks = [chunk for (_, shape), names in alike.items() for chunk in _cut(names, shape, batch)]
     with tqdm(total=len(trainings), desc="Fitting", unit="series", disable=not progress) as bar:
-        while chunks:
-            failed = []
-            for names, result in _results(executor, method, job, chunks):
-                try:
-                    posteriors = result()
-                except Exception as error:  # each then runs alone, so that only the culprit fails
-                    failed += [[name] for name in names if len(names) > 1]
-                    errors.update(dict.fromkeys(names if len(names) == 1 else [], error))
-                    continue
-                for name, posterior in zip(names, posteriors, strict=True):
-                    fits[name] = Fit(*trainings[name], posterior)
-                bar.update(len(names))
-            chunks = failed
+        for name, result in _outcomes(executor, method, job, chunks):
+            if isinstance(result, Exception):
+                errors[name] = result
+            else:
+                fits[name] = Fit(*trainings[name], result)
+                if saved:
+                    saved.keep(fits[name])
+            bar.update()
     return _reported(Fits({name: fits[name] for name in series if name in fits}, errors))
 
 
@@ -136,6 +142,27 @@ def _cut(names: list[Hashable], shape: tuple[int, ...], batch: int | None) -> li
     size = max(CHUNK_CELLS // int(np.prod(shape)), 1)
     size = min(size, max(CPU_CHUNK, batch or 0)) if on_cpu() else size
     return [names[i : i + size] for i in range(0, len(names), size)]
+
+
+def _outcomes(
+    executor: Executor | None,
+    method: Method,
+    job: Callable[[list[Hashable]], Job],
+    chunks: list[list[Hashable]],
+) -> Iterator[tuple[Hashable, Posterior | Exception]]:
+    """The series of a chunk that fails run again alone, so that only the culprit is lost."""
+    again = []
+    for names, result in _results(executor, method, job, chunks):
+        try:
+            outcomes: list[Any] = result()
+        except Exception as error:
+            if len(names) > 1:
+                again += [[name] for name in names]
+                continue
+            outcomes = [error]
+        yield from zip(names, outcomes, strict=True)
+    if again:
+        yield from _outcomes(executor, method, job, again)
 
 
 def _results(

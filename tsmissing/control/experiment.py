@@ -11,7 +11,14 @@ from jax import Array
 from tsmissing.control.checks import per_component
 from tsmissing.control.gradients import ESTIMATORS, Trial, run
 from tsmissing.control.policy import Controller, Policy, controller_of
-from tsmissing.control.rollout import Draws, advance, draw, full_products, over_episodes, require_finite
+from tsmissing.control.rollout import (
+    Draws,
+    advance,
+    draw,
+    full_products,
+    over_episodes,
+    require_finite,
+)
 from tsmissing.control.system import Problem, System, system_of
 from tsmissing.errors import InputError, require_whole
 

@@ -39,7 +39,9 @@ def write_fit(fit: Fit, file: BinaryIO) -> None:
     manifest["outline"] = _outline(fit._problem, fit._record)
     if encoder.left_out:
         manifest["check"] = encoder.encode(_behaviour(fit), "check")
-    text = json.dumps({"product": PRODUCT, "format": FORMAT, "passed": encoder.left_out} | manifest)
+    text = json.dumps(
+        {"product": PRODUCT, "format": FORMAT, "passed": [*encoder.left_out]} | manifest
+    )
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("manifest.json"), text)
         for number, array in enumerate(encoder.arrays):

@@ -38,11 +38,11 @@ def own_classes() -> dict[str, type]:
 
 
 class Encoder:
-    """Gathers the `arrays`, and the names of what is `left_out` to be passed again."""
+    """Gathers the `arrays`, and by name what is `left_out` to be passed again."""
 
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
-        self.left_out: list[str] = []
+        self.left_out: dict[str, Any] = {}
 
     def encode(self, value: Any, name: str) -> Any:
         """`name` is that of the field or key that holds `value`."""
@@ -80,7 +80,7 @@ class Encoder:
             raise InputError(f"Cannot save {value!r}, in {name}. Use a plain name or number there.")
         while name in self.left_out:
             name += "_"
-        self.left_out.append(name)
+        self.left_out[name] = value
         return ["passed", name]
 
 
