@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint examples benchmark
 
 demo: .venv/core
 	$(BIN)/tsmissing demo
@@ -13,6 +13,10 @@ lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+examples: .venv/test
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute notebooks/*.ipynb
+	for name in horizon roessler shortcuts; do $(BIN)/python -m benchmarks.papers.$$name --quick || exit; done
 
 benchmark: .venv/benchmark
 	for name in wait folding calibration denoising sensors reading speed; do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -64,7 +64,7 @@ class Paths:
             paths.params,
         )
         conditioned = substitute if self.substitutes else condition
-        found = conditioned(*arguments, len(self.states), seed, self.precision)
+        found = conditioned(*arguments, len(self.states), seed, self.precision, whole)
         return replace(paths, **found._asdict())
 
     def until(self, stop: int) -> "Paths":

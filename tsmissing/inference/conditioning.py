@@ -33,8 +33,8 @@ PAIRS = 64
 GROUP = 32  # chains in one vmap
 BURST = 4
 CROWD_EVERY = 5
-WARMUP, LATENT_WARMUP = 8, 48  # sweeps
-LONGEST_THINNING = 32
+LINEAR_WARMUP, WARMUP, LATENT_WARMUP = 4, 16, 48  # sweeps
+LONGEST_THINNING = 16
 PAIR_RHAT_LIMIT = 1.2  # on chains of 8 draws: each must be worth about two independent ones
 
 
@@ -51,8 +51,12 @@ def condition(
     draws: int,
     seed: int,
     precision: Precision,
+    whole: bool = True,
 ) -> Conditioned:
-    """Draw the unknown states, and a trend's weights, given a stack of `params`."""
+    """Draw the unknown states, and a trend's weights, given a stack of `params`.
+
+    Unless the `whole` path is wanted, only its last past has to mix.
+    """
     unknown = data.unknown
     schedule = plan(structure, unknown, data.length)
     rng = np.random.default_rng(seed)
@@ -61,7 +65,8 @@ def condition(
     everything = select(params, chosen), starts
     groups = [select(everything, np.s_[i : i + GROUP]) for i in range(0, len(chosen), GROUP)]
     turn, nearby = 0, {}
-    warmup = LATENT_WARMUP if structure.latent else WARMUP
+    warmup = _warmup(structure)
+    judged = whole | (np.nonzero(unknown)[0] >= data.length - structure.order)
 
     def advance(index: int, thin: int) -> tuple[Params, np.ndarray]:
         shared = data, schedule, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
@@ -85,7 +90,7 @@ def condition(
     run(warmup // BURST, 1)
     while True:
         kept = run(bursts, thin)
-        converged = _pairs_agree(kept[1])
+        converged = _pairs_agree(kept[1][..., judged])
         if converged or thin == LONGEST_THINNING:
             break
         thin *= 2
@@ -113,7 +118,7 @@ def _burst(
         def sweep(turn: Array, state: tuple[Params, Array]) -> tuple[Params, Array]:
             states_key, trend_key = random.split(random.fold_in(key, turn))
             params, path = state
-            progress = turn / LATENT_WARMUP if structure.latent else jnp.ones(())
+            progress = jnp.ones(()) if _warmup(structure) < WARMUP else turn / _warmup(structure)
             joint = Joint.of(structure, data, annealed(params, progress))
             crowded = folds & (turn % CROWD_EVERY == 0)
             joint, path = update_states(states_key, joint, schedule, nearby, turn, crowded, path)
@@ -125,6 +130,10 @@ def _burst(
         return lax.scan(keep, (params, path), turn + thin * jnp.arange(BURST, dtype=turn.dtype))[1]
 
     return jax.vmap(run)(random.split(as_key(key), len(paths)), params, paths, nearby)
+
+
+def _warmup(structure: Structure) -> int:
+    return LATENT_WARMUP if structure.latent else LINEAR_WARMUP if structure.is_linear else WARMUP
 
 
 def _pairs_agree(states: np.ndarray) -> bool:

@@ -63,10 +63,16 @@ class Substitution:
 
 
 def substitute(
-    structure: Structure, data: Data, params: Params, draws: int, seed: int, precision: Precision
+    structure: Structure,
+    data: Data,
+    params: Params,
+    draws: int,
+    seed: int,
+    precision: Precision,
+    whole: bool,
 ) -> Conditioned:
     """As `condition`, but every draw holds the most likely states, and a trend's mean."""
-    drawn = condition(structure, data, params, TREND_DRAWS, seed, precision)
+    drawn = condition(structure, data, params, TREND_DRAWS, seed, precision, whole)
     own = select(drawn.params, 0)._replace(linear=drawn.params.linear.mean(0))
     path = data.guess.copy()
     path[data.unknown] = drawn.states[0]
