@@ -9,12 +9,12 @@ import numpy as np
 from tsmissing.api.problem import Problem
 from tsmissing.data.readings import Record
 from tsmissing.errors import InputError
-from tsmissing.inference.conditioning import condition
+from tsmissing.inference.conditioning import condition, with_trend_redrawn
 from tsmissing.inference.modes.substitution import substitute
 from tsmissing.inference.posterior import Posterior
 from tsmissing.latent.simulate import Ahead, iterate_mean, measure, roll_out
 from tsmissing.model.calendar import SPANS, Trend
-from tsmissing.model.structure import Data, Params
+from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.model.transition import calendar_terms
 from tsmissing.model.user_dynamics import Known
 from tsmissing.numerics.runtime import Precision, bucket, call, pad, pooled, seeded, select
@@ -45,26 +45,25 @@ class Paths:
 
     def given(self, history: Record, seed: int, whole: bool) -> "Paths":
         """These parameters, with states that fit `history`: all, or those that its future needs."""
-        trend, room = self.problem.calendar.trend, 0
-        paths = replace(self, problem=self.problem.reading(history), record=history)
-        if trend:
+        problem, room = self.problem.reading(history), 0
+        paths = replace(self, problem=problem, record=history)
+        if trend := problem.calendar.trend:
             settled = 0 if whole else self._settled_spans(trend, history)
             trend = trend.covering(history.table.start, history.table.stop)
             paths = paths._with_trend(trend, seed, trend.rows_before(settled) if settled else 0)
             if settled:
                 paths = replace(paths, record=history.rows(int(settled * trend.span), paths.stop))
                 room = int((trend.spans - settled) * trend.span) + 1
-        else:
-            paths = paths if whole else replace(paths, record=self.problem.recent(history))
+            if not (whole or problem.structure.latent or self.substitutes):
+                params = with_trend_redrawn(*paths._arguments(room), seed, self.precision)
+                problem = problem.with_trend(trend, frozen=len(trend.groups))
+                paths, room = replace(paths, problem=problem, params=params), 0
+        if not paths.problem.structure.trend_weights:
+            paths = paths if whole else replace(paths, record=problem.recent(history))
             if not paths.unknown.any():
                 return replace(paths, states=self.states[:, :0])
-        arguments = (
-            paths.problem.structure,
-            paths.problem.data(paths.record, room=room),
-            paths.params,
-        )
         conditioned = substitute if self.substitutes else condition
-        found = conditioned(*arguments, len(self.states), seed, self.precision, whole)
+        found = conditioned(*paths._arguments(room), len(self.states), seed, self.precision, whole)
         return replace(paths, **found._asdict())
 
     def until(self, stop: int) -> "Paths":
@@ -123,6 +122,9 @@ class Paths:
             return 0
         needed = max(FEWEST_REDRAWN, 8 * self.problem.structure.order) / trend.span
         return max(trend.spans - int(np.ceil(needed)), 0)
+
+    def _arguments(self, room: int) -> tuple[Structure, Data, Params]:
+        return self.problem.structure, self.problem.data(self.record, room=room), self.params
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         shared = self.problem.structure, self._last, self.params

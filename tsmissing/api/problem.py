@@ -27,6 +27,7 @@ from tsmissing.model.user_dynamics import Custom, Known
 from tsmissing.numerics.runtime import bucket, pad
 
 SHORTEST_PADDING = 72  # so that the short stretches that forecasts need share one compilation
+SCREENING = 5  # known steps for each lag
 FEWEST_FOR_A_CONSTANT = 3
 
 
@@ -120,9 +121,14 @@ class Problem:
         return record.rows(min(table.start, stop - order), stop + np.max(resumes + 1, initial=0))
 
     def recent(self, record: Record) -> Record:
-        """What the future depends on: back to the last max(lags) known steps in a row."""
-        known = sliding_window_view(~self.unknown(record).any(1), self.structure.order)
-        first = record.table.start + np.flatnonzero(known.all(1)).max(initial=0)
+        """What the future depends on: back to the last max(lags) known steps in a row.
+
+        Many known steps that are not in a row screen off the past as well.
+        """
+        known, order = ~self.unknown(record).any(1), self.structure.order
+        in_a_row = np.flatnonzero(sliding_window_view(known, order).all(1))
+        many = np.flatnonzero(known)[: -SCREENING * max(order, 8)]
+        first = record.table.start + np.append(in_a_row, many).max(initial=0)
         return record.rows(first, record.table.stop)
 
     def evidence(self, record: Record) -> Evidence:

@@ -57,46 +57,68 @@ def condition(
 
     Unless the `whole` path is wanted, only its last past has to mix.
     """
-    unknown = data.unknown
-    schedule = plan(structure, unknown, data.length)
-    rng = np.random.default_rng(seed)
-    chosen = np.linspace(0, len(params.tail) - 1, PAIRS).astype(int).repeat(2)
-    starts = np.stack([starting_path(rng, structure, data) for _ in chosen])
-    everything = select(params, chosen), starts
-    groups = [select(everything, np.s_[i : i + GROUP]) for i in range(0, len(chosen), GROUP)]
-    turn, nearby = 0, {}
-    warmup = _warmup(structure)
-    judged = whole | (np.nonzero(unknown)[0] >= data.length - structure.order)
-
-    def advance(index: int, thin: int) -> tuple[Params, np.ndarray]:
-        shared = data, schedule, seeded(seed, turn, index), np.int32(turn), np.int32(thin)
-        if turn <= warmup:
-            nearby[index] = groups[index][1]
-        own = *groups[index], nearby[index]
-        params, paths = call(_burst, structure, *shared, *own, precision=precision)
-        groups[index] = select((params, paths), np.s_[:, -1])
-        return params, paths[:, :, unknown]
-
-    def run(bursts: int, thin: int) -> tuple[Params, np.ndarray]:
-        nonlocal turn
-        kept = []
-        for _ in range(bursts):
-            work = partial(advance, thin=thin)
-            kept.append(concatenate(in_threads(work, range(len(groups)), precision)))
-            turn += BURST * thin
-        return concatenate(kept, axis=1)
-
-    bursts, thin = max(2, -(-draws // (BURST * len(chosen)))), 1
-    run(warmup // BURST, 1)
+    chains = _Chains(structure, data, params, 2, seed, precision)
+    judged = whole | (np.nonzero(data.unknown)[0] >= data.length - structure.order)
+    bursts, thin = max(2, -(-draws // (BURST * 2 * PAIRS))), 1
+    chains.run(_warmup(structure) // BURST, 1)
     while True:
-        kept = run(bursts, thin)
+        kept = chains.run(bursts, thin)
         converged = _pairs_agree(kept[1][..., judged])
         if converged or thin == LONGEST_THINNING:
             break
         thin *= 2
-    chain = np.arange(draws) * len(chosen) // draws  # so the draws of one pair stay together
+    chain = np.arange(draws) * 2 * PAIRS // draws  # so the draws of one pair stay together
     params, states = select(kept, (chain, np.searchsorted(chain, chain) - np.arange(draws) - 1))
     return Conditioned(params, states, converged)
+
+
+def with_trend_redrawn(
+    structure: Structure, data: Data, params: Params, seed: int, precision: Precision
+) -> Params:
+    """As many draws as `params` has. Under exact readings, gaps hardly hold a trend back."""
+    chains, count = _Chains(structure, data, params, 1, seed, precision), len(params.tail)
+    drawn = chains.run(_warmup(structure) // BURST + 1, 1)[0]
+    return select(drawn, (np.arange(count) * PAIRS // count, -1))
+
+
+class _Chains:
+    """Some `copies` of a chain for each of `PAIRS` draws of the parameters."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        data: Data,
+        params: Params,
+        copies: int,
+        seed: int,
+        precision: Precision,
+    ) -> None:
+        self.structure, self.data, self.seed, self.precision = structure, data, seed, precision
+        self.schedule, rng = plan(structure, data.unknown, data.length), np.random.default_rng(seed)
+        chosen = np.linspace(0, len(params.tail) - 1, PAIRS).astype(int).repeat(copies)
+        starts = np.stack([starting_path(rng, structure, data) for _ in chosen])
+        everything = select(params, chosen), starts, starts
+        self.groups = [
+            select(everything, np.s_[i : i + GROUP]) for i in range(0, len(chosen), GROUP)
+        ]
+        self.turn = 0
+        self._advance(0, thin=0)  # compile here, once: left to the threads, each would
+
+    def run(self, bursts: int, thin: int) -> tuple[Params, np.ndarray]:
+        kept, work = [], partial(self._advance, thin=thin)
+        for _ in range(bursts):
+            kept.append(concatenate(in_threads(work, range(len(self.groups)), self.precision)))
+            self.turn += BURST * thin
+        return concatenate(kept, axis=1)
+
+    def _advance(self, index: int, thin: int) -> tuple[Params, np.ndarray]:
+        params, paths, nearby = self.groups[index]
+        nearby = paths if self.turn <= _warmup(self.structure) else nearby
+        key, turns = seeded(self.seed, self.turn, index), np.int32([self.turn, thin])
+        arguments = self.data, self.schedule, key, *turns, params, paths, nearby
+        params, paths = call(_burst, self.structure, *arguments, precision=self.precision)
+        self.groups[index] = *select((params, paths), np.s_[:, -1]), nearby
+        return params, paths[:, :, self.data.unknown]
 
 
 @lean_jit
