@@ -120,7 +120,7 @@ class World:
             if t < structure.order or d < count:
                 noise = rng.normal()
             elif structure.noise.learns_tail:
-                noise = rng.standard_t(2 + np.exp(params.tail[d - count]))
+                noise = rng.standard_t(4 + np.exp(params.tail[d - count]))
             else:
                 noise = self.draw_noise(rng) if self.draw_noise else rng.normal()
             path[t, d] = np.clip(mean[d] + scale[d] * noise, low[d], high[d])

@@ -65,7 +65,7 @@ def numpyro_model(structure: Structure, data: Data) -> None:
     mean = output @ jnp.tanh(hidden[:, :-1] @ past + hidden[:, -1:])
     mean += linear[: len(past)] @ past + linear[len(past) :] @ data.calendar[:, order:n]
     if structure.noise.learns_tail:
-        noise = dist.StudentT(2 + numpyro.sample("excess", dist.Gamma(2, 0.1)), mean, sigma)
+        noise = dist.StudentT(4 + numpyro.sample("excess", dist.Gamma(2, 0.1)), mean, sigma)
     else:
         noise = dist.Normal(mean, sigma)
     numpyro.sample("x", noise, obs=x[order:])

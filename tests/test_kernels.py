@@ -39,7 +39,7 @@ def test_the_joint_density_is_the_product_of_its_factors():
     start = stats.multivariate_normal(
         np.full(3, 0.2), 0.5 ** np.abs(np.arange(3)[:, None] - range(3))
     )
-    later = stats.t.logpdf(x[3:9], 2 + np.exp(params.tail), mean, scale)
+    later = stats.t.logpdf(x[3:9], 4 + np.exp(params.tail), mean, scale)
     with computing("float64"):
         joint = Joint.of(structure, *on_device((data, params), "float64"))
         density = float(jax.jit(joint.log_density)(x))

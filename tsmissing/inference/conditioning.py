@@ -34,7 +34,7 @@ GROUP = 32  # chains in one vmap
 BURST = 4
 CROWD_EVERY = 5
 LINEAR_WARMUP, WARMUP, LATENT_WARMUP = 4, 16, 48  # sweeps
-LONGEST_THINNING = 16
+LONGEST_THINNING = 8
 PAIR_RHAT_LIMIT = 1.2  # on chains of 8 draws: each must be worth about two independent ones
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-MOST_HARMONICS, MOST_NESTED, MOST_DRIFTING = 12, 60, 6
+MOST_HARMONICS, MOST_NESTED, MOST_DRIFTING = 12, 84, 6
 BANDS = (2, 6)  # the last harmonic of each band but the fastest; a band shares one prior width
 SPANS = 6  # that a trend cuts its training series into
 LEVEL_KNOTS, SLOPE_KNOTS = 6, 2  # in a span; a season's shape has one
@@ -18,7 +18,10 @@ def harmonics(period: float, shorter: tuple[float, ...] = ()) -> np.ndarray:
     A week needs more of them than most, since it must tell each of its days from the others.
     """
     inner = [round(period / p) for p in shorter if abs(period / p - round(period / p)) < 1e-3]
-    most = min(max([MOST_HARMONICS, *(8 * count for count in inner if count <= 10)]), MOST_NESTED)
+    most = min(
+        max([MOST_HARMONICS, *(MOST_HARMONICS * count for count in inner if count <= 10)]),
+        MOST_NESTED,
+    )
     orders = np.arange(1, min(most, int(period // 2)) + 1)
     return orders[np.all([orders % count > 0 for count in (*inner, most + 1)], 0)]
 

@@ -20,6 +20,7 @@ from tsmissing.numerics.normal import log_normal
 
 Varying = bool | Callable[[Array, Any, Array], Any]
 
+FEWEST_DEGREES = 4
 OUTSIDE_SUPPORT = -1e4  # a density of zero that still slopes, so that a chain finds its way in
 
 
@@ -100,7 +101,8 @@ class Gaussian(_FixedShape):
 class StudentT:
     """Heavy-tailed noise, with settings as for `Gaussian` and learned degrees of freedom.
 
-    They are 2 + Gamma(2, rate 0.1) a priori, so the variance is always finite.
+    They are 4 + Gamma(2, rate 0.1) a priori. With fewer, f would fit the calm steps alone, and
+    miss what the large ones do over a longer horizon.
     """
 
     scale: Any = None
@@ -186,4 +188,4 @@ def _check(noise: Any) -> None:
 
 
 def _degrees(tail: Any) -> Any:
-    return 2 + math.e**tail
+    return FEWEST_DEGREES + math.e**tail

@@ -62,20 +62,21 @@ def _screened(model: Model, record: Record) -> Model:
     width = len(screens) + given.hidden_states + len(record.covariates.names)
     most = max(MOST_INPUTS // width, 2)
     found = [terms(screen, periods, most, model) for screen in screens]
-    trend, drift = (any(getattr(each, name) for each in found) for name in ("trend", "drift"))
-    model = _choose(model, drift=drift, trend=trend or given.drift is True or None)
-    bent = [network_lags(screen, periods, bool(model.trend), most) for screen in screens]
+    plain = any(each.plain_trend for each in found)
+    bent = [network_lags(screen, periods, plain, most) for screen in screens]
     # Nothing on the host shows whether states that are never read act linearly.
     unseen = given.hidden_states or getattr(given.measurement, "function", None)
     needs_net = any(bent) or (unseen and min(s.readings for s in screens) >= FEWEST_FOR_A_NET)
     model = _choose(model, dynamics=Net() if needs_net else Linear())
+    trend = plain if needs_net else any(each.trend for each in found)
+    drift = trend and any(each.drift for each in found)
+    model = _choose(model, drift=drift, trend=trend or given.drift is True or None)
 
     lags = _merged(found)
     if not isinstance(model.dynamics, Linear):
         lags = max(bent) or min(found[0].usual, 4)
     elif width == 1 and found[0].noisy and given.lags == given.trend == given.measurement == "auto":
-        plain = {"trend": None, "drift": False, "spikes": False, "lags": 1}
-        model = replace(model, measurement=Noisy(), **plain)  # type: ignore[arg-type]
+        model = replace(model, lags=1, measurement=Noisy(), trend=None, drift=False, spikes=False)
     model = _choose(model, lags=lags, measurement=Exact())
     settled: Any = model
     # Latent states hide the shape of their noise.

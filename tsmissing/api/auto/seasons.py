@@ -41,7 +41,11 @@ def _added(screen: Screen, kept: tuple[float, ...], dated: list[float]) -> tuple
         kept = more if more != kept and evidence(more) > evidence(kept) + DATED_GAIN else kept
     lags = screen.usual_lags
     while len(kept) < MOST_SEASONS:
-        candidates = dict.fromkeys(_with(kept, period) for period in _lines(screen, kept))
+        candidates = dict.fromkeys(
+            _with(kept, period)
+            for period in _lines(screen, kept)
+            if not _is_harmonic(period, kept, len(screen.x))
+        )
         gains = {more: evidence(more) - _oddity(more, kept) for more in candidates if more != kept}
         if not gains or max(gains.values()) < evidence(kept) + np.log(len(screen.x)) + 2:
             break
@@ -55,6 +59,11 @@ def _added(screen: Screen, kept: tuple[float, ...], dated: list[float]) -> tuple
 def _oddity(periods: tuple[float, ...], kept: tuple[float, ...]) -> float:
     """Most seasons come from a calendar, while an oscillator's period is anything."""
     return ODD_COST * any(p not in (*kept, *FAMILIAR) for p in periods)
+
+
+def _is_harmonic(period: float, kept: tuple[float, ...], length: int) -> bool:
+    """A line beside a season's own shows that its shape drifts, and is no season itself."""
+    return any(abs(p / period - round(p / period)) * length / p < 2 and p > period for p in kept)
 
 
 def _with(periods: tuple[float, ...], period: float) -> tuple[float, ...]:

@@ -13,7 +13,9 @@ from tsmissing.model.calendar import Calendar
 
 FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
 TREND_GAIN, DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 1.0, 1.0, 4.0, 8.0  # nats
-LEAST_BEND, LEAST_SIGNIFICANCE = 0.06, 2.5
+PLAIN_TREND_GAIN = 10.0
+FEWER_GAIN = 0.4  # for each lag dropped
+LEAST_BEND, LEAST_SIGNIFICANCE = 0.15, 2.5
 HORIZONS = (1, 3)
 
 
@@ -21,6 +23,7 @@ class Terms(NamedTuple):
     usual: int  # lags, for a series of this length
     lags: tuple[int, ...]
     trend: bool
+    plain_trend: bool  # beyond what nonlinear dynamics could feign
     drift: bool
     noisy: bool
 
@@ -31,17 +34,24 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
     lags = tuple(range(1, usual + 1)) if model.lags == "auto" else lags_of(model)
     trend = model.trend is True or (model.trend == "auto" and follows_a_line(screen.x))
     if len(screen.rows) < FEWEST_ROWS:
-        return Terms(usual, lags, trend, False, False)
+        return Terms(usual, lags, trend, trend, False, False)
 
     def evidence(lags: tuple[int, ...], trend: bool, drift: bool, **more: np.ndarray) -> float:
         return screen.regressed(lags, Calendar.over(length, periods, trend, drift), **more)[0]
 
     without, with_trend = evidence(lags, False, False), evidence(lags, True, False)
+    plain = trend or with_trend > without + PLAIN_TREND_GAIN
     trend |= model.trend == "auto" and with_trend > without + TREND_GAIN
     best, drift = with_trend if trend else without, False
     if periods and model.trend and (drifting := evidence(lags, True, True)) > best + DRIFT_GAIN:
         best, trend, drift = drifting, True, True
 
+    # Surplus lags cost little, but they lengthen the start and every block of gaps.
+    for count in [n for n in (4, 2) if n < usual] * (
+        model.lags == "auto" and not (periods or trend)
+    ):
+        if (kept := evidence(lags[:count], trend, drift)) > best + FEWER_GAIN * (len(lags) - count):
+            best, lags = kept, lags[:count]
     longer = [(s, s + 1) for s in map(round, periods) if usual <= s < LONGEST_GUIDED_LAG]
     for more in [*longer, range(1, 2 * usual + 1)] * (model.lags == "auto"):
         trial = tuple(sorted({*lags, *more}))
@@ -55,7 +65,7 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
         averages = (pd.Series(screen.x).ewm(alpha=a).mean().shift() for a in (0.08, 0.15, 0.3, 0.5))
         faded = max(evidence((), False, False, more=a.fillna(0).to_numpy()) for a in averages)
         noisy = faded > max(best, evidence((1, 2), False, False) + NOISY_GAIN)
-    return Terms(usual, lags, trend, drift, noisy)
+    return Terms(usual, lags, trend, plain, drift, noisy)
 
 
 def network_lags(screen: Screen, periods: tuple[float, ...], trend: bool, most_lags: int) -> int:
