@@ -92,8 +92,10 @@ class Case:
 
 
 def _net(lags: int) -> tsm.Model:
-    return tsm.Model(lags, tsm.Net(hidden=8), tsm.Gaussian(), season=None, trend=None)
+    return tsm.Model(lags, tsm.Net(hidden=8), tsm.Gaussian(), tsm.Exact(), None, None, None)
 
+
+CO2 = replace(_net(8), noise=tsm.StudentT(), season=52.18, trend=True, drift=False)
 
 CASES: dict[str, Callable[[int], Case]] = {
     "roessler-0": lambda seed: Case(simulate.roessler(1000, seed=seed), 500, 0, _net(4), seed),
@@ -107,5 +109,5 @@ CASES: dict[str, Callable[[int], Case]] = {
         seed,
         0.1,
     ),
-    "co2": lambda seed: Case(tsm.co2().to_numpy(), 2180, 0, tsm.Model(season=52.18), seed),
+    "co2": lambda seed: Case(tsm.co2().to_numpy(), 2180, 0, CO2, seed),
 }

@@ -32,7 +32,7 @@ CHAINS, WARMUP = 4, 500
 
 
 def numpyro_model(structure: Structure, data: Data) -> None:
-    """Non-centred hidden layer, centred output weights, gaps as parameters."""
+    """Non-centred hidden layer and drift, centred output weights, gaps as parameters."""
     n, order = int(data.length), structure.order
     shape, rate = np.array([(p.shape, p.rate) for p in structure.group_priors]).T
     used = _used_groups(structure)
@@ -43,7 +43,10 @@ def numpyro_model(structure: Structure, data: Data) -> None:
     hidden = numpyro.deterministic("hidden", raw * scale[structure.hidden_groups])
     output_prior = dist.Normal(0, scale[structure.group("output")]).expand([units])
     output = numpyro.sample("output", output_prior)
-    linear = numpyro.sample("linear", dist.Normal(0, scale[structure.linear_groups]))
+    widths = scale[structure.linear_groups]
+    stretch = jnp.where(_drifts(structure), widths, 1)
+    linear = stretch * numpyro.sample("unstretched", dist.Normal(0, widths / stretch))
+    numpyro.deterministic("linear", linear)
     sigma = numpyro.sample("sigma", dist.HalfNormal(SCALE_PRIOR_WIDTH))
 
     y, read = jnp.asarray(data.evidence.value[:n, 0]), data.evidence.observed[:n, 0]
@@ -57,8 +60,9 @@ def numpyro_model(structure: Structure, data: Data) -> None:
         numpyro.factor("floor", -((SMALLEST_NOISE_RATIO * error / sigma) ** 2))
         numpyro.sample("y", dist.Normal(x, error).mask(read), obs=y)
     rho, width = data.components.start_correlation[0], data.components.start_scale[0]
-    numpyro.sample("first", dist.Normal(0, width), obs=x[0])
-    start = dist.Normal(rho * x[: order - 1], width * np.sqrt(1 - rho**2))
+    offset = np.zeros(order) if data.start_offset is None else data.start_offset[:order, 0]
+    numpyro.sample("first", dist.Normal(offset[0], width), obs=x[0])
+    start = dist.Normal(offset[1:] + rho * x[: order - 1], width * np.sqrt(1 - rho**2))
     numpyro.sample("start", start, obs=x[1:order])
 
     past = jnp.stack([x[order - lag : n - lag] for lag in structure.lags])
@@ -69,6 +73,11 @@ def numpyro_model(structure: Structure, data: Data) -> None:
     else:
         noise = dist.Normal(mean, sigma)
     numpyro.sample("x", noise, obs=x[order:])
+
+
+def _drifts(structure: Structure) -> np.ndarray:
+    drifting = [name.endswith("drift") for name in structure.calendar_groups]
+    return np.array([False] * structure.path_weights + drifting)
 
 
 def _used_groups(structure: Structure) -> np.ndarray:
@@ -123,7 +132,7 @@ class Target:
             "precision": params.precision[_used_groups(structure)],
             "raw": params.hidden * params.precision[structure.hidden_groups] ** 0.5,
             "output": params.output[0],
-            "linear": params.linear[0],
+            "unstretched": params.linear[0],
             "sigma": params.noise_scale[0],
         }
         if (gaps := path[data.unknown]).size:
