@@ -41,7 +41,8 @@ def table(printed):
 
 
 def read(source):
-    return pd.read_csv(source, float_precision="round_trip")
+    exact = dict.fromkeys([*COLUMNS[2:], "exceedance"], lambda cell: float(cell or "nan"))
+    return pd.read_csv(source, converters=exact)
 
 
 def test_forecast_prints_what_python_gives(run, fitted):

@@ -66,7 +66,7 @@ def parse_dates(sheet: Sheet, name: str, dayfirst: bool | None, later: np.ndarra
         sheet.refuse(
             name,
             np.not_equal(*list(valid.values())[:2]),
-            "and the day/month order is ambiguous throughout. Say which comes first with "
+            "and the whole column has an ambiguous day/month order. Say which comes first with "
             "--dayfirst or --monthfirst (dayfirst= in read).",
         )
     said = f"Dates were read {order}, since only then are they evenly spaced."
