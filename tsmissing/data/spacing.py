@@ -41,7 +41,10 @@ def find_grid(index: pd.Index) -> Grid | None:
         return EvenGrid(index[0], step or 1, index.name)
     if isinstance(index, pd.DatetimeIndex) and (len(index) == 1 or index.freq is not None):
         freq = index.freq if index.freq is not None and index.freq.n > 0 else offsets.Day()
-        return grid_of(index[0], freq, index.name)
+        declared = grid_of(index[0], freq, index.name)
+        # pandas 2 calls days of UTC "daily" even in a zone whose clocks change.
+        if index.tz is None or len(index) == 1 or not declared.locate(index)[1].any():
+            return declared
     if len(index) == 1:
         return EvenGrid(index[0], SECOND if index.dtype.kind == "m" else 1, index.name)
     found = _date_grids(index) if index.dtype.kind == "M" else _number_grids(index)
