@@ -101,7 +101,7 @@ REFUSALS = {
     "components [0] have none": lambda: control.train(problem_with(noise=0), gradient="model"),
     "A rollout blew up": lambda: control.train(problem_with(plant=lambda x, u: 9 * x**3 + u)),
     "no controller that stops them": lambda: control.train(
-        problem_with(plant=lambda x, u: 30 * x + u, bounds=(-1, 1)), iterations=4
+        problem_with(plant=lambda x, u: 12 * x + u, bounds=(-1, 1)), iterations=4
     ),
     "gradient is not finite": lambda: control.train(
         problem_with(cost=lambda x, u: jnp.sqrt(u @ u)), gradient="pathwise"

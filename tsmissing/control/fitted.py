@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -13,8 +14,8 @@ from tsmissing.control.checks import require_shape, shape_of
 from tsmissing.control.system import System, as_floats
 from tsmissing.errors import ConvergenceWarning, InputError
 from tsmissing.model import transition
-from tsmissing.model.user_dynamics import Custom
-from tsmissing.numerics.runtime import pooled, select
+from tsmissing.model.user_dynamics import Custom, Known
+from tsmissing.numerics.runtime import Precision, computing, pooled, select
 
 if TYPE_CHECKING:
     from tsmissing.api.fit import Fit
@@ -58,6 +59,10 @@ def from_fit(
     offsets = transition.calendar_terms(structure, draws, data.calendar[:, :1])[:, 0, count:]
     centre, unit, power = (getattr(data.components, n)[:count] for n in ("centre", "unit", "power"))
 
+    following = partial(transition.of_states, structure, jax.tree.map(np.copy, data))
+    if isinstance(structure.dynamics, Known | Custom) or callable(structure.noise.varying):
+        following = _in_precision(following, fit._posterior.precision)
+
     # The state is the last `order` rows, standardised and newest first, and then the draw's index.
     def rows_of(state: Array) -> Array:
         return state[:-1].reshape(order, structure.width)
@@ -77,7 +82,7 @@ def from_fit(
         rows = jnp.pad(rows_of(state), ((1, 0), (0, 0)))
         rows = rows.at[wait, :count].set(_raised((action - centre) / unit, 1 / power))
         window = rows[np.array([0, *structure.taps]), :, None]
-        mean, coupling, scale = transition.of_states(structure, data, params, window)
+        mean, coupling, scale = following(params, window)
         own = mean[:, 0] + offset + scale[:, 0] * structure.noise.draw(key, params.tail)
         new = own
         for _ in range(structure.coupled - 1):  # each pass settles one more component
@@ -99,6 +104,28 @@ def from_fit(
     if bounds is None and (structure.dynamics.hidden or isinstance(structure.dynamics, Custom)):
         bounds = np.nanmin(record.inputs, 0), np.nanmax(record.inputs, 0)
     return System(reset, step, count, 0.0, horizon, discount, bounds, observe)
+
+
+def _in_precision(function: Callable[..., Any], precision: Precision) -> Any:
+    """Run `function(params, window)`, and its derivative in the window, as precisely as the fit did.
+
+    JAX 0.10 fails on a user's function whose NumPy arrays it first met in another precision.
+    """
+
+    def precisely(function: Callable[..., Any], *arguments: Any) -> Any:
+        outside = as_floats(0).dtype
+        with computing(precision):
+            found = function(*jax.tree.map(as_floats, arguments))
+            return jax.tree.map(lambda leaf: leaf.astype(outside), found)
+
+    def derivative(arguments: tuple, tangents: tuple) -> tuple:
+        slopes = precisely(jax.jacfwd(function, 1), *arguments)
+        moves = jax.tree.map(lambda s: jnp.tensordot(s, tangents[1], tangents[1].ndim), slopes)
+        return wrapped(*arguments), moves
+
+    wrapped: Any = jax.custom_jvp(partial(precisely, function))
+    wrapped.defjvp(derivative)
+    return wrapped
 
 
 def _raised(values: Array, power: Any) -> Array:

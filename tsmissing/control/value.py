@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+RIDGE, TINY = 1e-4, 1e-30
 MOST_CROSSED = 8  # with more inputs than this, products of two different ones are left out
 
 
@@ -30,9 +31,10 @@ def baseline(inputs: Array, to_go: Array) -> Array:
     """
 
     def at_one_step(inputs: Array, to_go: Array) -> Array:
-        rows = terms(inputs - inputs.mean(-1, keepdims=True))
+        inputs -= inputs.mean(-1, keepdims=True)
+        rows = terms(inputs / (jnp.abs(inputs).max() + TINY))  # fourth powers could overflow
         halves, targets = rows.reshape(len(rows), 2, -1).swapaxes(0, 1), to_go.reshape(2, -1)
-        fits = jax.vmap(lambda x, y: solve(x @ x.T, x @ y, 1e-4))(halves, targets)
+        fits = jax.vmap(lambda x, y: solve(x @ x.T, x @ y, RIDGE))(halves, targets)
         return (fits[::-1, :, None] * halves).sum(1).ravel()
 
     return jax.vmap(at_one_step)(inputs, to_go)
