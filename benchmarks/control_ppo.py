@@ -71,6 +71,8 @@ def _mean_cost(act: Callable[[Any], Any]) -> float:
 
 def ours(watch: Stopwatch, seed: int) -> None:
     def score(iteration: int, controller: control.Controller) -> None:
+        if iteration == 1:
+            print(f"first step after {time.perf_counter() - watch.began:.2f} s")
         if iteration % 2 == 0:
             watch.score(controller, iteration * 256 * 200)
 

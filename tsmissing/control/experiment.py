@@ -14,6 +14,7 @@ from tsmissing.control.policy import Controller, Policy, controller_of
 from tsmissing.control.rollout import (
     Draws,
     advance,
+    compiled,
     draw,
     full_products,
     over_episodes,
@@ -34,7 +35,7 @@ class Experiment:
         self.system, self.episodes, self.estimator = system, episodes, ESTIMATORS[gradient]
         self.mirrored = self.estimator.scored if paired else None
         self.rng = np.random.default_rng(require_whole("seed", seed, 0))
-        self.run = jax.jit(partial(run, system))
+        self.run = compiled(partial(run, system))
         self.gradient = partial(self.estimator.gradient, system, baseline=baseline)
 
     def draw(self, exploration: Any = 0.0, mirrored: str | None = None) -> Draws:
@@ -62,7 +63,7 @@ class Experiment:
 
         draws = self.draw(1.0)
         batch = require_finite(self.run(controller, draws))
-        everywhere = jax.jit(jax.vmap(over_episodes(moved), (0, 0, None)))
+        everywhere = compiled(jax.vmap(over_episodes(moved), (0, 0, None)))
         unseen = silent & np.asarray(everywhere(batch.states, batch.actions, draws.keys)).any(
             (0, 2)
         )
@@ -97,7 +98,7 @@ def sample_gradients(
     with full_products():
         controller = controller_of(policy, system.observations, system.bounds, experiment.rng)
         experiment.require_noise_where_actions_act(controller)
-        spread, estimate = spread_of(exploration, controller), jax.jit(experiment.gradient)
+        spread, estimate = spread_of(exploration, controller), compiled(experiment.gradient)
         trials = (experiment.trial(controller, spread) for _ in range(batches))
         return np.array([finite_gradient(estimate(trial)) for trial in trials])
 

@@ -16,6 +16,7 @@ from tsmissing.control.checks import (
 )
 from tsmissing.control.experiment import spread_of
 from tsmissing.control.policy import Controller, Policy, controller_of
+from tsmissing.control.rollout import compiled
 from tsmissing.control.system import unchanged
 from tsmissing.errors import InputError, require_whole
 from tsmissing.numerics.runtime import computing, default_precision
@@ -99,7 +100,7 @@ class Learner:
         # The moments need double precision, so the user's function and arrays are kept out of it.
         private = jax.tree.map(np.copy, controller)
         self._act = jax.jit(partial(trace.act, private))
-        self._update = jax.jit(partial(trace.checked_update, rule, private))
+        self._update = compiled(partial(trace.checked_update, rule, private))
         with computing(default_precision()):
             self._memory = trace.begin(rule, private)
 

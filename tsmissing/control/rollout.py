@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,7 @@ from jax import Array, lax, random
 
 from tsmissing.control.system import System, as_floats
 from tsmissing.errors import InputError
+from tsmissing.numerics.runtime import lean_jit
 
 # From an observation and its exploration noise to the action, and what the law read.
 Law = Callable[[Array, Array], tuple[Array, Array]]
@@ -37,6 +39,11 @@ def full_products() -> AbstractContextManager:
     user's plant in another precision would break their own later use of the same arrays.
     """
     return jax.default_matmul_precision("highest")
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled afresh, since what a user's function closes over may have changed."""
+    return partial(lean_jit(lambda _, *arguments: function(*arguments)), None)
 
 
 def draw(

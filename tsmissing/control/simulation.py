@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from tsmissing.control.checks import shape_of
-from tsmissing.control.rollout import draw, full_products, require_finite, roll
+from tsmissing.control.rollout import compiled, draw, full_products, require_finite, roll
 from tsmissing.control.system import Problem, System, as_floats, system_of
 from tsmissing.errors import InputError, require_whole
 
@@ -49,5 +49,5 @@ def simulate(
 
     draws = draw(system, rng, require_whole("episodes", episodes, 1))
     with full_products():
-        batch = require_finite(jax.jit(lambda draws: roll(system, law, draws))(draws))
+        batch = require_finite(compiled(partial(roll, system, law))(draws))
     return Episodes(*(np.moveaxis(np.asarray(part), -1, 0) for part in batch[1:]))

@@ -15,7 +15,7 @@ from tsmissing.control.checks import require_optimizer, require_within
 from tsmissing.control.experiment import Experiment, finite_gradient, spread_of
 from tsmissing.control.gradients import Trial
 from tsmissing.control.policy import Controller, Policy, controller_of
-from tsmissing.control.rollout import Batch, full_products, require_finite
+from tsmissing.control.rollout import Batch, compiled, full_products, require_finite
 from tsmissing.control.system import Problem, System, system_of
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.numerics.runtime import concatenate
@@ -139,7 +139,7 @@ class _Loop:
 
         self.experiment, self.controller, self.settled = experiment, controller, controller
         self.spread, self.planned = spread_of(exploration, controller), planned
-        self.penalty, self.callback, self.direction = penalty, callback, jax.jit(direction)
+        self.penalty, self.callback, self.direction = penalty, callback, compiled(direction)
         if optimizer:
             optimizer = optax.GradientTransformation(optimizer.init, jax.jit(optimizer.update))
         self.optimizer = optax.with_extra_args_support(optimizer or descent.searched_step())
