@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tsmissing import control as control
     from tsmissing import shortcuts as shortcuts
     from tsmissing import simulate as simulate
     from tsmissing.api.backtest import backtest as backtest
@@ -66,6 +67,7 @@ _HOMES = {
     "ConvergenceWarning": "errors",
     "shortcuts": "shortcuts",
     "co2": "data.samples",
+    "control": "control",
     "simulate": "simulate",
 }
 __all__ = list(_HOMES)
