@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import tsmissing as tsm
 from benchmarks import control_tasks as tasks
 from tsmissing import control
+from tsmissing.control.fitted import _in_precision
 
 PLANT = tasks.LinearQuadratic.random(np.random.default_rng(3), 2, 1, 0.95)
 MODEL = tsm.Model(lags=1, dynamics=tsm.Linear(), noise=tsm.Gaussian(), delays=[1])
@@ -48,6 +50,19 @@ def test_the_plant_runs_as_the_fit_forecasts_across_the_posterior():
     error = theirs.std(0) * (1 / 500 + 2 / 2000) ** 0.5  # the plant keeps about 500 draws
     assert (np.abs(ours.mean(0) - theirs.mean(0)) < 4 * error).all()
     np.testing.assert_allclose(np.cov(ours.T), np.cov(theirs.T), atol=0.25 * theirs.var(0).max())
+
+
+def test_a_function_first_traced_in_double_precision_still_runs_and_differentiates():
+    offset = np.array([1.0, 2.0])
+
+    def own(scale, window):
+        return scale * (window - offset) ** 2
+
+    with jax.enable_x64():
+        (kept := jax.jit(own))(1.0, np.zeros(2))
+    slopes = jax.jit(jax.grad(lambda x: _in_precision(own, "float64")(3.0, x).sum()))(np.zeros(2))
+    np.testing.assert_allclose(slopes, -6 * offset)
+    del kept  # JAX remembers the array's precision for as long as this lives
 
 
 def test_models_that_a_plant_cannot_represent_are_refused(fit, fitted):

@@ -1,6 +1,7 @@
 """Each estimator against the gradient of a linear-quadratic cost known in closed form."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
@@ -60,7 +61,7 @@ def test_the_trace_recursion_equals_the_batch_formula(decay, momentum):
     learner = control.Learner(2, 2, POLICY, exploration=0.3, optimizer=optax.sgd(0.0), **settings)
     states = np.random.default_rng(1).normal(size=(9, 2))
     scores, costs = [], []
-    for state, after in zip(states, states[1:], strict=False):
+    for state, after in pairwise(states):
         action = learner.act(state)
         costs.append(PLANT.cost(state, action))
         learner.update(costs[-1], after)

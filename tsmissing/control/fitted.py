@@ -107,7 +107,7 @@ def from_fit(
 
 
 def _in_precision(function: Callable[..., Any], precision: Precision) -> Any:
-    """Run `function(params, window)`, and its derivative in the window, as precisely as the fit did.
+    """Run `function(params, window)`, and its derivative in the window, in the fit's precision.
 
     JAX 0.10 fails on a user's function whose NumPy arrays it first met in another precision.
     """

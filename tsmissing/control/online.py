@@ -26,7 +26,7 @@ BLOWN_UP = 1e8  # times the largest state of the first steps
 
 
 class Learner:
-    """Call `act(state)`, apply the action, then `update(cost, next_state)`, for as long as you like.
+    """Call `act(state)`, apply the action, then `update(cost, next_state)`, over and over.
 
     It needs no model and no episodes. After the process is restarted, call `reset()`.
 
