@@ -100,6 +100,7 @@ class Learner:
         # The moments need double precision, so the user's function and arrays are kept out of it.
         private = jax.tree.map(np.copy, controller)
         self._act = jax.jit(partial(trace.act, private))
+        self._fit_critic = compiled(partial(trace.fit_critic, rule, len(private.centre)))
         self._update = compiled(partial(trace.checked_update, rule, private))
         with computing(default_precision()):
             self._memory = trace.begin(rule, private)
@@ -127,6 +128,8 @@ class Learner:
         step = trace.Step(before, after, noise, spread, float(cost), float(not terminal))
         with computing(default_precision()):
             memory, finite = self._update(self._memory, step)
+            if self.steps >= trace.WARM_UP and self.steps % trace.REFRESH == 0:
+                memory = memory._replace(critic=self._fit_critic(memory.moments))
         if not finite:
             raise InputError(
                 "That step would have made the weights NaN or infinite, and was not learned. If "

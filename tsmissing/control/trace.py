@@ -120,8 +120,6 @@ def update(rule: Rule, controller: Controller, memory: Memory, step: Step) -> Me
         change = -rule.rate * step.spread.mean() * direction / jnp.where(length > 0, length, 1)
     weights = memory.weights + change
 
-    due = (steps % REFRESH == 0) & (steps >= WARM_UP)
-    critic = lax.cond(due, lambda: _fitted(rule, moments, len(inputs)), lambda: critic)
     average = _blend(memory.average, weights, AVERAGED * steps, np.inf)
     return Memory(steps, weights, average, trace, gradient, power, moments, critic, state)
 
@@ -150,7 +148,7 @@ def _observed(
     return Moments(typical, *means), trust
 
 
-def _fitted(rule: Rule, moments: Moments, inputs: int) -> Critic:
+def fit_critic(rule: Rule, inputs: int, moments: Moments) -> Critic:
     """Back the value up a fixed number of steps.
 
     Its fixed point would be negative, and mislead, along any direction that is not yet stabilised.
