@@ -9,7 +9,7 @@ from tsmissing.control.experiment import Experiment
 from tsmissing.control.policy import Controller
 from tsmissing.control.rollout import require_finite
 
-NOTICEABLE = 0.1  # an RMS change in the episodes' costs, relative to their size
+NOTICEABLE = 0.02  # a change in an episode's cost, relative to its size
 MOST_DOUBLINGS = 30
 
 
@@ -46,5 +46,5 @@ def _action_unit(experiment: Experiment, controller: Controller) -> np.ndarray:
 
     powers = 2.0 ** np.arange(MOST_DOUBLINGS)[:, None]
     larger = np.minimum(first * powers, half) if np.isinf(half).any() else []
-    unit = next((u for u in larger if not np.std(change(u)) < NOTICEABLE * size), first)
+    unit = next((u for u in larger if not np.abs(change(u)).mean() < NOTICEABLE * size), first)
     return next((u for u in unit / powers if change(u).mean() <= size), first)
