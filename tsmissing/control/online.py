@@ -16,6 +16,7 @@ from tsmissing.control.checks import (
 )
 from tsmissing.control.experiment import spread_of
 from tsmissing.control.policy import Controller, Policy, controller_of
+from tsmissing.control.rollout import compiled
 from tsmissing.control.system import unchanged
 from tsmissing.errors import InputError, require_whole
 from tsmissing.numerics.runtime import computing, default_precision
@@ -25,7 +26,7 @@ BLOWN_UP = 1e8  # times the largest state of the first steps
 
 
 class Learner:
-    """Call `act(state)`, apply the action, then `update(cost, next_state)`, for as long as you like.
+    """Call `act(state)`, apply the action, then `update(cost, next_state)`, over and over.
 
     It needs no model and no episodes. After the process is restarted, call `reset()`.
 
@@ -99,7 +100,8 @@ class Learner:
         # The moments need double precision, so the user's function and arrays are kept out of it.
         private = jax.tree.map(np.copy, controller)
         self._act = jax.jit(partial(trace.act, private))
-        self._update = jax.jit(partial(trace.checked_update, rule, private))
+        self._fit_critic = compiled(partial(trace.fit_critic, rule, len(private.centre)))
+        self._update = compiled(partial(trace.checked_update, rule, private))
         with computing(default_precision()):
             self._memory = trace.begin(rule, private)
 
@@ -126,6 +128,8 @@ class Learner:
         step = trace.Step(before, after, noise, spread, float(cost), float(not terminal))
         with computing(default_precision()):
             memory, finite = self._update(self._memory, step)
+            if self.steps >= trace.WARM_UP and self.steps % trace.REFRESH == 0:
+                memory = memory._replace(critic=self._fit_critic(memory.moments))
         if not finite:
             raise InputError(
                 "That step would have made the weights NaN or infinite, and was not learned. If "
