@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tsmissing.inference.gibbs.covariates import NOISE_PRIOR as COVARIATE_NOISE_PRIOR
-from tsmissing.inference.gibbs.covariates import WEIGHT_PRECISION
 from tsmissing.model.measurement import Evidence
-from tsmissing.model.prior import VARYING_PRIOR_WIDTH, GroupPrior, Priors
+from tsmissing.model.prior import (
+    COVARIATE_NOISE_PRIOR,
+    COVARIATE_WEIGHT_PRECISION,
+    VARYING_PRIOR_WIDTH,
+    GroupPrior,
+    Priors,
+)
 from tsmissing.model.structure import Components, Data, Params, Structure
 
 # Tighter than the defaults, whose heavy tails would draw exploding series.
@@ -66,7 +70,7 @@ class World:
         coupling = np.tril(rng.normal(0, scale[structure.group("coupling")], (states, states)), -1)
         coupling[structure.coupled :] = 0
         columns = count * (1 + structure.covariate_taps) + structure.season_rows + 1
-        covariate_weights = rng.normal(0, WEIGHT_PRECISION**-0.5, (count, columns))
+        covariate_weights = rng.normal(0, COVARIATE_WEIGHT_PRECISION**-0.5, (count, columns))
         covariate_weights[:, :count] *= np.tri(count, k=-1)
         noise_shape, noise_rate = COVARIATE_NOISE_PRIOR.shape, COVARIATE_NOISE_PRIOR.rate
         return Params(

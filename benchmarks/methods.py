@@ -3,6 +3,7 @@
 import argparse
 import time
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from tsmissing import simulate
 from tsmissing.api.scoring import scores
 
 LENGTH, TESTED, HORIZON = 2000, 500, 5
-SYSTEMS = {"ricker": (simulate.ricker, 1), "roessler": (simulate.roessler, 4)}
+SYSTEMS: dict[str, tuple[Callable[..., np.ndarray], int]] = {
+    "ricker": (simulate.ricker, 1),
+    "roessler": (simulate.roessler, 4),
+}
 METHODS = tsm.Bayes(), tsm.StochasticEM(), tsm.Laplace()
 
 

@@ -51,9 +51,8 @@ def many(count: int, sampled: int) -> None:
         model = tsm.Model(4, tsm.Net(), tsm.Gaussian(), tsm.Exact(), None, None, None)
         PEERS["numpyro"](Case(truths[i], lengths[i], 0.2, model, i), 500)
         taken.append(time.perf_counter() - began)
-    print(
-        f"NumPyro NUTS: {np.round(taken)} s for {sampled} of them, {np.mean(taken) * count / ours:.1f}x as long"
-    )
+    ratio = np.mean(taken) * count / ours
+    print(f"NumPyro NUTS: {np.round(taken)} s for {sampled} of them, so {ratio:.1f}x as long")
 
 
 def main() -> None:

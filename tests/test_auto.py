@@ -71,7 +71,7 @@ def test_totals_under_a_log_are_stable_and_no_path_explodes(lognormal):
     forecasts = [fit.forecast(1000, seed=seed) for seed in range(3)]
     totals = [forecast.draws.sum(1).mean() for forecast in forecasts]
     np.testing.assert_allclose(totals, forecasts[0].mean.sum(), rtol=0.05)
-    assert 0 < forecasts[0].draws.min() and forecasts[0].draws.max() < 300 * y.max()
+    assert forecasts[0].draws.min() > 0 and forecasts[0].draws.max() < 300 * y.max()
 
 
 def test_a_spike_wrecks_neither_the_fit_nor_the_next_forecast(lognormal):

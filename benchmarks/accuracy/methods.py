@@ -1,7 +1,7 @@
 """Each method gives quantiles: of the training series' gaps, and of every forecast.
 
-All are fitted once. The others get the season's length, and a log where it steadies the steps. Those
-that take no gaps get them interpolated.
+All are fitted once. The others get the season's length, and a log where it steadies the steps.
+Those that take no gaps get them interpolated.
 """
 
 import warnings

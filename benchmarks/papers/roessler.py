@@ -4,6 +4,8 @@ Their network, trained on 500 points, forecasts five test sets by MCMC, by the L
 approximation (QAP), and by iterating the most probable network.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -26,7 +28,10 @@ def main() -> None:
     }
     figure = Figure((10, 6.5), layout="constrained")
     (by_size, by_step), examples = figure.subplots(2, 2)
-    methods = {"MCMC": tsm.Bayes(budget=1 if args.quick else 4), "QAP": tsm.Laplace()}
+    methods: dict[str, Any] = {
+        "MCMC": tsm.Bayes(budget=1 if args.quick else 4),
+        "QAP": tsm.Laplace(),
+    }
     shown, steps, found = sizes[len(sizes) // 2], np.arange(1, HORIZON + 1), []
     for hidden in sizes:
         model = tsm.Model(LAGS, tsm.Net(hidden, linear=False), tsm.Gaussian(), tsm.Exact(), **PLAIN)

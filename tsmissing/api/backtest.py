@@ -117,7 +117,7 @@ def backtest(
     fits = {"forecast": fitted(until(first, first)), "gaps": fitted(thinned)}
     notices = [notice for fit in fits.values() for notice in fit.notices]
     notices += [REALISED] * (future_covariates and covariates is not None)
-    rows = []
+    rows: list[pd.DataFrame] = []
     for origin in np.unique(np.linspace(first, last, origins).astype(int)).tolist():
         history = until(origin, origin + horizon * future_covariates)
         future, fit = future_of(history, horizon, None), fits["forecast"]
@@ -171,7 +171,7 @@ def _depth(table: Table) -> np.ndarray:
 def _naive(history: Table, horizon: int, periods: tuple[float, ...]) -> dict[str, Guess]:
     """The last reading, or the last at that phase, with the errors that this rule has made."""
     values, found = history.values, {}
-    rules = {"naive": 1} | {"seasonal naive": round(period) for period in periods[:1]}
+    rules = {"naive": 1} | ({"seasonal naive": round(periods[0])} if periods else {})
     for name, period in rules.items():
         phases = pd.DataFrame(values).groupby(np.arange(len(values)) % period)
         latest = phases.ffill().fillna(pd.DataFrame(history.interpolated())).to_numpy()

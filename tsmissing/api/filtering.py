@@ -93,8 +93,8 @@ class Filter:
 def resample_gap(fit: "Fit", time: Any, seed: int) -> Prediction:
     problem, record, order = fit._problem, fit._record, fit._problem.structure.order
     gap = record.table.grid.position(time, "time")
-    unknown = problem.unknown(record.rows(gap - order, gap + order + 1)).any(1)
-    if not unknown[order] or unknown.sum() > 1:
+    unknown = problem.unknown(record.rows(gap - order, gap + order + 1))
+    if np.flatnonzero(unknown.any(1)).tolist() != [order]:
         raise InputError(
             f"{time} must be a gap with {order} exact readings on either side. Use impute."
         )

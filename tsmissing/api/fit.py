@@ -80,7 +80,9 @@ class Fit:
         mixed = all(c.passed for c in posterior.checks.values())
         self.converged = constant or (mixed and posterior.settled)
         self.notices = report.notices(record, problem, posterior, self.converged)
-        self._record, self._problem, self._posterior = record, problem, posterior
+        self._record: Record = record
+        self._problem: Problem = problem
+        self._posterior: Posterior = posterior
 
     def forecast(
         self,

@@ -27,7 +27,7 @@ CHUNK_CELLS = 2**18  # bounds the memory of a chunk's draws
 
 
 def fit_many(
-    series: Mapping[Hashable, Any],
+    series: Mapping[Any, Any],
     model: Model | None = None,
     executor: Executor | None = None,
     covariates: Any = None,
@@ -112,7 +112,7 @@ class Fits(Mapping[Hashable, Fit]):
         """Every series' `impute(**options).to_frame(level)`, as one table."""
         return self._table(lambda _, fit: fit.impute(**options).to_frame(level))
 
-    def score(self, truth: Mapping[Hashable, Any], horizon: int) -> pd.DataFrame:
+    def score(self, truth: Mapping[Any, Any], horizon: int) -> pd.DataFrame:
         """CRPS, RMSE and coverage of "forecast", "iterate" and, where there are gaps, "impute".
 
         `truth` holds each series whole, from its first step to the end of the horizon.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tsmissing.api.problem import Problem
+from tsmissing.api.problem import SHORTEST_PADDING, Problem
 from tsmissing.data.readings import Record
 from tsmissing.errors import InputError
 from tsmissing.inference.conditioning import condition, with_trend_redrawn
@@ -60,6 +60,8 @@ class Paths:
                 paths, room = replace(paths, problem=problem, params=params), 0
         if not paths.problem.structure.trend_weights:
             paths = paths if whole else replace(paths, record=problem.recent(history))
+            if not whole and (steps := len(paths.unknown)) > SHORTEST_PADDING:
+                room = 2 ** (steps - 1).bit_length()  # few sizes, as it changes with every history
             if not paths.unknown.any():
                 return replace(paths, states=self.states[:, :0])
         conditioned = substitute if self.substitutes else condition

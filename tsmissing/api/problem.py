@@ -111,7 +111,7 @@ class Problem:
         return _despiked(self.spikes, self.encoding.link, record)
 
     def informative(self, record: Record) -> Record:
-        """At least one past long, without spikes or the trailing steps that can just be simulated."""
+        """At least one past long, without spikes or trailing steps that can just be simulated."""
         record = self.despiked(record)
         table, order = record.table, self.structure.order
         stop = table.times[record.informed.any(1)][-1] + 1

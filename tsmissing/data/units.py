@@ -21,7 +21,7 @@ class Units:
 
     @classmethod
     def of(cls, table: Table, detrend: bool) -> "Units":
-        """With `detrend`, a line that a column follows comes out too, to keep f's inputs in range."""
+        """With `detrend`, a line that a column follows comes out too."""
         columns = zip(table.values.T, table.observed.T, strict=True)
         fitted = [_fit(table.times[s], y[s], detrend and follows_a_line(y)) for y, s in columns]
         return cls(*np.reshape(fitted, (-1, 3)).T)

@@ -114,7 +114,7 @@ class _Chains:
     def _advance(self, index: int, thin: int) -> tuple[Params, np.ndarray]:
         params, paths, nearby = self.groups[index]
         nearby = paths if self.turn <= _warmup(self.structure) else nearby
-        key, turns = seeded(self.seed, self.turn, index), np.int32([self.turn, thin])
+        key, turns = seeded(self.seed, self.turn, index), np.array([self.turn, thin], np.int32)
         arguments = self.data, self.schedule, key, *turns, params, paths, nearby
         params, paths = call(_burst, self.structure, *arguments, precision=self.precision)
         self.groups[index] = *select((params, paths), np.s_[:, -1]), nearby

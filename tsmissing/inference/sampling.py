@@ -31,7 +31,8 @@ def draw_until_mixed(
     structure, precision = runner.job.structure, runner.precision
 
     def check(index: int) -> dict[str, Check]:
-        return check_identified(structure, runs[index].data, *kept[index], precision)
+        params, states = kept[index]
+        return check_identified(structure, runs[index].data, params, states, precision)
 
     def afresh(chosen: list[int], thin: int) -> None:
         if chosen:

@@ -88,6 +88,6 @@ def transform_named(name: Any) -> Transform:
         if isinstance(low, Real) and isinstance(high, Real) and float(low) < float(high):
             return Bounded(float(low), float(high))
     raise InputError(
-        f'transform must be None, "log", "sqrt", "nonnegative" or bounds (low, high) with low under '
-        f"high, or a dict of these by variable; got {name!r}."
+        f'transform must be None, "log", "sqrt", "nonnegative" or bounds (low, high) with low '
+        f"under high, or a dict of these by variable; got {name!r}."
     )

@@ -1,5 +1,7 @@
 """All weights as one vector, and their prior."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,7 +21,8 @@ def with_weights(structure: Structure, params: Params, vector: Array) -> Params:
         old = jnp.asarray(getattr(params, name))
         part, vector = jnp.split(vector, [old[free].size])
         part = part.reshape(old[free].shape)
-        params = params._replace(**{name: part if free is ... else old.at[free].set(part)})
+        new: Any = part if free is ... else old.at[free].set(part)
+        params = params._replace(**{name: new})
     return params
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tsmissing.data.table import Table
 from tsmissing.data.units import Units
@@ -15,6 +16,7 @@ from tsmissing.model.prior import LINEAR_PRIORS, GroupPrior, lag_prior
 MOST_ROWS = 3000
 UPDATES = 8
 FOLDS = 5
+LOCAL_ROWS = 41
 CENTRES = 64
 WIDTHS, RIDGES = (0.6, 1.5), (0.01, 0.3, 10.0)
 
@@ -67,14 +69,25 @@ class Screen:
     ) -> Regressed:
         """The linear model under its own priors, whose widths MacKay's updates set."""
         times, target = self.rows, self.x[self.rows]
-        inputs = [self.others[times].T, *([] if more is None else [more[None, times]])]
-        inputs = np.vstack([self.past(lags, times), *inputs])
+        others = self.others if more is None else np.column_stack([self.others, more])
+        inputs = np.vstack([self.past(lags, times), others[times].T])
         names, groups = np.unique(calendar.groups, return_inverse=True)
         priors = [lag_prior(LINEAR_PRIORS, i) for i in range(len(lags))]
         priors += [LINEAR_PRIORS.lag] * (len(inputs) - len(lags))
         priors += [getattr(LINEAR_PRIORS, name.split()[0]) for name in names]
         groups = np.append(np.arange(len(inputs)), len(inputs) + groups)
-        return _by_evidence(np.vstack([inputs, calendar.features(times)]), target, groups, priors)
+        rows, weights = np.vstack([inputs, calendar.features(times)]), self._weights
+        evidence, errors = _by_evidence(rows * weights, target * weights, groups, priors)
+        return Regressed(evidence, errors / weights)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """One over the local size of the errors, or a wild stretch would pass for drift."""
+        rows = np.vstack([self.past(range(1, self.usual_lags + 1), self.rows), self.rows**0])
+        target = self.x[self.rows]
+        squares = (target - np.linalg.lstsq(rows.T, target)[0] @ rows) ** 2 + 1e-16
+        local = pd.Series(squares).rolling(LOCAL_ROWS, 1, center=True).mean().to_numpy()
+        return (0.8 * local / local.mean() + 0.2) ** -0.5
 
     def held_out(
         self, lags: int, periods: tuple[float, ...], trend: bool, bends: bool, ahead: int = 1

@@ -13,7 +13,6 @@ from tsmissing.model.calendar import Calendar
 
 FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
 TREND_GAIN, DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 1.0, 1.0, 4.0, 8.0  # nats
-PLAIN_TREND_GAIN = 10.0
 FEWER_GAIN = 0.4  # for each lag dropped
 LEAST_BEND, LEAST_SIGNIFICANCE = 0.15, 2.5
 HORIZONS = (1, 3)
@@ -23,7 +22,7 @@ class Terms(NamedTuple):
     usual: int  # lags, for a series of this length
     lags: tuple[int, ...]
     trend: bool
-    plain_trend: bool  # beyond what nonlinear dynamics could feign
+    plain_trend: bool  # asked for, or a line: nonlinear dynamics can feign any other
     drift: bool
     noisy: bool
 
@@ -40,7 +39,7 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
         return screen.regressed(lags, Calendar.over(length, periods, trend, drift), **more)[0]
 
     without, with_trend = evidence(lags, False, False), evidence(lags, True, False)
-    plain = trend or with_trend > without + PLAIN_TREND_GAIN
+    plain = trend
     trend |= model.trend == "auto" and with_trend > without + TREND_GAIN
     best, drift = with_trend if trend else without, False
     if periods and model.trend and (drifting := evidence(lags, True, True)) > best + DRIFT_GAIN:
@@ -70,7 +69,7 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
 
 def network_lags(screen: Screen, periods: tuple[float, ...], trend: bool, most_lags: int) -> int:
     """How many lags a network needs, or zero if it would forecast no better than a line."""
-    if screen.readings < FEWEST_FOR_A_NET:
+    if screen.readings < FEWEST_FOR_A_NET * (1 + trend):  # a curved trend looks like a bent f
         return 0
     counts = [n for n in (1, 2, 4, 8) if n <= min(screen.usual_lags, most_lags)]
     counts = [n for n in counts if len(screen.complete(n, HORIZONS[-1])) >= FEWEST_WINDOWS]

@@ -24,8 +24,8 @@ def redraw_widths(
 ) -> tuple[Array, Array]:
     """Return new precisions, and for each state the root of its regression's curvature under them.
 
-    That root, like `explained`, is in the coordinates that `whitener` gave under the old precisions.
-    Both have a first axis over the states.
+    That root, like `explained`, is in the coordinates that `whitener` gave under the old
+    precisions. Both have a first axis over the states.
     """
     groups, size = collapsed_groups(structure), explained.shape[1]
     members = [np.flatnonzero(structure.linear_groups == group) for group in groups]

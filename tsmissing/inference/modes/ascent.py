@@ -83,7 +83,7 @@ def adapted_damping(damping: Array, length: Array) -> Array:
 def stretched(joint: Joint, shift: dict[str, Array]) -> Joint:
     """Move the noise parameters that are learned, scales by their logarithms."""
     structure, params = joint.structure, joint.params
-    learned = {
+    learned: dict[str, Any] = {
         "noise_scale": np.array([is_learned(s) for s in structure.noise.scale]),
         "measurement_scale": np.array([is_learned(s) for s in structure.measurement_scales]),
         "covariate_scale": True,

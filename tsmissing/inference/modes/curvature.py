@@ -122,10 +122,10 @@ class WeightCurvature(NamedTuple):
                 rows.append(
                     jnp.einsum("vct,tcw->vtw", pull_of_readings(joint, path).root, response)
                 )
-        rows = jnp.vstack([errors * jnp.sqrt(weight), *rows]) / jnp.sqrt(share)
+        stacked = jnp.vstack([errors * jnp.sqrt(weight), *rows]) / jnp.sqrt(share)
         precision = prior_precision(joint.structure, joint.params)
-        rows = with_ridge(jax.lax.collapse(rows, 0, 2).T, precision)
-        return cls(errors, response, orthonormalise(rows)[1] if count else jnp.zeros((0, 0)))
+        stacked = with_ridge(jax.lax.collapse(stacked, 0, 2).T, precision)
+        return cls(errors, response, orthonormalise(stacked)[1] if count else jnp.zeros((0, 0)))
 
     def divide(self, gradient: Array, damping: Array) -> Array:
         """By the curvature plus a diagonal `damping`."""

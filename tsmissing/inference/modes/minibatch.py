@@ -20,7 +20,9 @@ def minibatch(rng: np.random.Generator, structure: Structure, data: Data) -> Dat
     starts = np.arange(len(rows)) % window < structure.order
     components = data.components
     return Data(
-        *select((data.evidence, data.guess, data.unknown), rows),  # type: ignore[arg-type]
+        select(data.evidence, rows),
+        data.guess[rows],
+        data.unknown[rows],
         length=np.int32(len(rows)),
         calendar=data.calendar[:, rows],
         components=components._replace(

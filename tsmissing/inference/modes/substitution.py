@@ -49,7 +49,8 @@ class Substitution:
             settled = climb(runner, Ascend(has_gaps(job), integrates=False), runs)
         return [
             Posterior(
-                *select((best.params, best.path[run.data.unknown]), np.s_[None, None]),  # type: ignore[arg-type]
+                select(best.params, np.s_[None, None]),
+                best.path[run.data.unknown][None, None],
                 checks={},
                 sweeps=int(best.sweeps),
                 precision=runner.precision,
