@@ -40,10 +40,13 @@ def test_the_map_marks_the_share_that_is_missing(fitted):
     assert fitted.plot("gaps")[-1].get_yticklabels()[0].get_text() == "level\n10.7% missing"
 
 
-def test_the_function_is_drawn_along_each_lag(fitted):
-    curves = (line(axes, "f").get_data() for axes in fitted.plot("function"))
-    f = np.median(fitted.transition([[10, 10], [11, 10], [10, 11]]), 0)
-    assert [np.polyfit(*curve, 1)[0] for curve in curves] == pytest.approx(f[1:] - f[0], abs=0.02)
+def test_the_function_is_drawn_along_the_strongest_lag(fitted):
+    axes = np.ravel(fitted.plot("function"))[0]
+    pasts = np.full((2, fitted.posterior.sizes["lag"]), 10.0)
+    pasts[1, 0] += 1
+    slope = np.diff(np.median(fitted.transition(pasts), 0))[0]
+    assert axes.get_xlabel() == "level, lag 1"
+    assert np.polyfit(*line(axes, "f").get_data(), 1)[0] == pytest.approx(slope, abs=0.02)
 
 
 def test_relevance_and_traces_show_the_posterior(fitted):
