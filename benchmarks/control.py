@@ -56,7 +56,7 @@ def online(count: int, seed: int) -> None:
 
 
 def variance(count: int, seed: int) -> None:
-    """Of one episode's estimate, summed over the weights, relative to the squared gradient."""
+    """Of one episode's estimate, summed over the weights."""
     plant = next(plants(1, seed))
     half = control.Policy(gain=plant.best_gain() / 2)
     network = control.Policy((16,), tasks.swing_features)
