@@ -14,7 +14,7 @@ from tsmissing import control
 from tsmissing.control.fitted import _in_precision
 
 PLANT = tasks.LinearQuadratic.random(np.random.default_rng(3), 2, 1, 0.95)
-MODEL = tsm.Model(lags=1, dynamics=tsm.Linear(), noise=tsm.Gaussian(), delays=[1])
+MODEL = tsm.Model(1, tsm.Linear(), tsm.Gaussian(), trend=None, delays=[1])
 
 
 @pytest.fixture(scope="module")
