@@ -205,3 +205,21 @@ def test_the_cache_is_used_only_if_private(folder, monkeypatch):
     assert used.stat().st_mode & 0o777 == 0o700
     used.chmod(0o777)
     assert cache.private_folder() is None
+
+
+def test_a_long_table_is_fitted_by_id_and_a_bad_series_is_named(run, daily, fitted):
+    parts = {"=north": daily, "south": 2 * daily[:50], "broken": daily * np.nan}
+    pd.concat(parts, names=["site"]).to_csv("long.csv")
+    printed = run("forecast long.csv --id Site --horizon 2 --resume kept", status=3)
+    found = table(printed)
+    assert list(found["id"]) == ["'=north"] * 2 + ["south"] * 2 and "for broken" in printed.err
+    np.testing.assert_allclose(found["mean"][:2], fitted.forecast(2).mean)
+    assert len(os.listdir("kept")) == 2
+
+
+def test_backtest_writes_scores_by_horizon(run):
+    found = pd.read_csv(
+        io.StringIO(run("backtest in.csv --horizon 2 --origins 3 --plot b.png").out)
+    )
+    ours = found[(found["task"] == "forecast") & (found["method"] == "tsmissing")]
+    assert list(ours["horizon"]) == [1, 2] and (ours["crps"] > 0).all() and os.path.exists("b.png")

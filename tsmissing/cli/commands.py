@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
@@ -70,6 +71,21 @@ def impute(args: Namespace) -> bool:
     return _report(args, predict, lambda args, record: record)
 
 
+def backtest(args: Namespace) -> bool:
+    outputs.check_paths(args)
+    (readings, covariates), model = inputs.read_file(args), inputs.model_of(args)
+    options = {
+        name: getattr(args, name) for name in ("origins", "level", "future_covariates", "seed")
+    }
+    result = tsm.backtest(
+        readings, args.horizon, model, covariates, inputs.method_of(args), **options
+    )
+    print(result.summary(), file=sys.stderr)
+    others = {args.plot: outputs.picture_writer(result.plot, args.plot)} if args.plot else {}
+    outputs.write_results(result.to_frame().set_index("horizon"), args, others)
+    return result.converged
+
+
 def demo(args: Namespace) -> bool:
     args.folder.mkdir(parents=True, exist_ok=True)
     stem = args.folder / "co2_forecast"
@@ -84,14 +100,16 @@ def _report(
     outputs.check_paths(args)
     if not 0 < args.level < 1:
         raise InputError(f"--level must lie between 0 and 1, as 0.9 does, not {args.level}.")
+    if args.id:
+        return _report_each(args, predict, span)
+    if args.resume:
+        raise InputError("--resume goes with --id. To keep one fit, use the command fit.")
     fitted, readings, covariates = None, None, None
     if args.model:
         inputs.refuse_fitting_flags(args)
         fitted = tsm.load(args.model)
     if args.file or not fitted:
         readings, covariates = inputs.read_file(args, fitted._record if fitted else None)
-    if readings and covariates is not None and args.command == "forecast":
-        readings = inputs.before_the_future(readings, covariates)
     if fitted:
         record = scenarios(fitted._record, readings, covariates)[0]
     else:
@@ -109,6 +127,50 @@ def _report(
     from tsmissing.api.report import UNSETTLED_HISTORY  # JAX has started by now
 
     return fitted.converged and UNSETTLED_HISTORY not in prediction.notices
+
+
+def _report_each(
+    args: Namespace, predict: Callable[..., Prediction], span: Callable[[Namespace, Record], Record]
+) -> bool:
+    """As `_report`, for a long table. A series that fails is named, and the rest are written."""
+    if args.model or args.plot or args.draws:
+        raise InputError("--id writes one table. Drop --model, --plot and --draws.")
+    series, covariates, totals, tables = {}, {}, {}, []
+    errors: dict[Any, Exception] = {}
+    for name, sheet in inputs.sheets_by_id(args).items():
+        try:
+            readings, covariates[name] = inputs.read_sheet(args, sheet)
+            rows = span(args, training_record(readings, covariates[name])).table
+            totals[name], series[name] = _checked_total(args, rows), readings
+        except InputError as error:
+            errors[name] = error
+    with warnings.catch_warnings(action="ignore"):  # each is printed below
+        settings = {"method": inputs.method_of(args), "seed": args.seed, "folder": args.resume}
+        fits = tsm.fit_many(series, inputs.model_of(args), covariates=covariates, **settings)
+    errors |= fits.errors
+    for key, fitted in fits.items():
+        try:
+            prediction, total = predict(fitted, seed=args.seed), totals[str(key)]
+        except InputError as error:
+            errors[key] = error
+            continue
+        prediction = prediction if total is None else prediction.aggregate(total)
+        tables.append(_table(args, prediction))
+        tables[-1].insert(0, "id", key)
+        print(
+            *(f"Notice for {key}: {n}\n" for n in prediction.notices),
+            sep="",
+            end="",
+            file=sys.stderr,
+        )
+    for key, cause in errors.items():
+        print(f"No result for {key}: {cause}", file=sys.stderr)
+    if not tables:
+        raise InputError("No series gave a result. Check --id, which must name the column of ids.")
+    table = pd.concat(tables)
+    outputs.check_size(args.out, len(table), 1)
+    outputs.write_results(table, args, {})
+    return not errors and all(fitted.converged for fitted in fits.values())
 
 
 def _fitted(args: Namespace, readings: Any, covariates: Any) -> "tsm.Fit":
@@ -149,7 +211,7 @@ def _checked_total(args: Namespace, rows: Table) -> int | str | None:
     return total
 
 
-def _write(args: Namespace, prediction: Prediction) -> None:
+def _table(args: Namespace, prediction: Prediction) -> pd.DataFrame:
     table = prediction.to_frame(args.level)
     if "variable" not in table:
         name = getattr(prediction.mean, "name", None)
@@ -158,7 +220,11 @@ def _write(args: Namespace, prediction: Prediction) -> None:
         table["exceedance"] = np.ravel(prediction.exceedance(args.exceed))
     if "incomplete" in table:
         table["incomplete"] = table["incomplete"].astype(int)
-    others = {}
+    return table
+
+
+def _write(args: Namespace, prediction: Prediction) -> None:
+    table, others = _table(args, prediction), {}
     if args.draws:
         paths = prediction.sample(args.draw_count).reshape(-1, len(table))
         draws = pd.DataFrame(paths.T, table.index, [f"draw_{i + 1}" for i in range(len(paths))])

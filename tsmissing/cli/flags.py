@@ -24,7 +24,8 @@ def parser() -> ArgumentParser:
             description=f"{purpose[0].upper()}{purpose[1:]}.",
             allow_abbrev=False,
         )
-        usage = {"forecast": "FILE --horizon N", "fit": "FILE --out MODEL", "demo": "[FOLDER]"}
+        usage = dict.fromkeys(("forecast", "backtest"), "FILE --horizon N")
+        usage |= {"fit": "FILE --out MODEL", "demo": "[FOLDER]"}
         command.usage = f"%(prog)s {usage.get(name, 'FILE')} [flags]"
         for group in groups:
             group(command)
@@ -94,6 +95,22 @@ def _predicting(command: ArgumentParser) -> None:
     add("--signal", action="store_true", help="leave out measurement noise")
 
 
+def _collecting(command: ArgumentParser) -> None:
+    add = command.add_argument_group("many series in one long table").add_argument
+    add("--id", metavar="COLUMN", help="says which series a row is of; each is fitted on its own")
+    add("--resume", type=Path, metavar="FOLDER", help="keep finished fits there, and reuse them")
+
+
+def _backtesting(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--horizon", type=int, required=True, metavar="N", help="how many steps to predict")
+    add("--origins", type=int, default=10, metavar="N", help="how many forecasts (default: 10)")
+    add("--future-covariates", action="store_true", help="hand forecasts the realised ones")
+    add("--level", type=_number, default=0.9, metavar="P", help="of the interval (default: 0.9)")
+    add("--out", type=Path, metavar="FILE", help="the table: CSV, .tsv, .xlsx or .parquet")
+    add("--plot", type=Path, metavar="FILE", help="the scores against the horizon")
+
+
 def _forecasting(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--horizon", type=int, required=True, metavar="N", help="how many steps to predict")
@@ -120,8 +137,16 @@ def _demonstrating(command: ArgumentParser) -> None:
 
 # Each is run by the function of its name in `commands`.
 COMMANDS: dict[str, tuple[Any, ...]] = {
-    "forecast": ("predict the next readings", _forecasting, _predicting, _reading, _modelling),
-    "impute": ("fill the gaps", _imputing, _predicting, _reading, _modelling),
+    "forecast": (
+        "predict the next readings",
+        _forecasting,
+        _predicting,
+        _collecting,
+        _reading,
+        _modelling,
+    ),
+    "impute": ("fill the gaps", _imputing, _predicting, _collecting, _reading, _modelling),
+    "backtest": ("score forecasts and fills beside baselines", _backtesting, _reading, _modelling),
     "inspect": ("show what is read: grid, gaps and notices", _inspecting, _reading),
     "fit": ("learn a model and save it", _saving, _reading, _modelling),
     "demo": ("forecast two years of the Mauna Loa CO2 record", _demonstrating),

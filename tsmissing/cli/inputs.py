@@ -11,6 +11,7 @@ import pandas as pd
 import tsmissing as tsm
 from tsmissing.cli.flags import METHODS
 from tsmissing.data.files.reader import Request
+from tsmissing.data.files.sheet import Sheet
 from tsmissing.data.files.sources import open_sheet
 from tsmissing.data.readings import Readings, Record
 from tsmissing.errors import InputError
@@ -25,9 +26,30 @@ FITTING += ("method", "measurement", "measurement_scale")
 
 def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd.DataFrame | None]:
     """The readings and any covariates. Columns default to those of a saved model's record."""
+    return read_sheet(args, _sheet(args), like)
+
+
+def sheets_by_id(args: Namespace) -> dict[str, Sheet]:
+    sheet = _sheet(args)
+    column = sheet.find(args.id)
+    blank, rest = sheet.is_blank(column), sheet.cells.drop(columns=column)
+    if (lost := blank & ~np.all([sheet.is_blank(name) for name in sheet.names], 0)).any():
+        sheet.refuse(column, lost, "but every row needs an id. Fill it in.")
+    groups = rest[~blank].groupby(
+        sheet.cells[column][~blank].astype(str).str.strip().array, sort=False
+    )
+    return {str(name): replace(sheet, cells=cells) for name, cells in groups}
+
+
+def _sheet(args: Namespace) -> Sheet:
     if args.file is None:
         raise InputError("Name a FILE to read, or a saved model with --model.")
-    sheet = open_sheet(args.file, args.encoding, args.sheet)
+    return open_sheet(args.file, args.encoding, args.sheet)
+
+
+def read_sheet(
+    args: Namespace, sheet: Sheet, like: Record | None = None
+) -> tuple[Readings, pd.DataFrame | None]:
     value, covariates, errors = args.value, args.covariate, args.errors
     if like is not None:
         value = value or _names(like.table.names)
@@ -46,10 +68,12 @@ def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd
         covariates=covariates,
     )
     readings, driving = request.applied_to(sheet)
+    if driving is not None and args.command == "forecast":
+        readings = _before_the_future(readings, driving)
     return replace(readings, errors=float(errors[0])) if constant else readings, driving
 
 
-def before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
+def _before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
     """Last rows that hold covariates but no readings are the forecast's, not the history's."""
     record = Record.of(readings)
     stop = np.flatnonzero(record.informed.any(1))[-1] + 1

@@ -83,7 +83,7 @@ def print_text(text: str) -> None:
 
 
 def table_writer(table: pd.DataFrame, path: Path) -> Writer:
-    """`table` is indexed by time, and names the variables in its first column."""
+    """`table` is indexed by time or horizon, and has a column that names the variables."""
     kind = path.suffix.lower()
     if kind == ".parquet":
         return lambda file: table.reset_index().to_parquet(file, index=False)
@@ -117,8 +117,14 @@ def iso_times(index: pd.Index, dates: bool = True) -> pd.Index:
 
 def _delimited(table: pd.DataFrame, delimiter: str) -> str:
     # A spreadsheet would run a name that begins like a formula.
-    names = table["variable"].astype(str).str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
-    table = table.assign(variable=names.array).set_axis(iso_times(table.index))
+    names = {
+        column: table[column]
+        .astype(str)
+        .str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+        .array
+        for column in table.columns.intersection(["id", "variable"])
+    }
+    table = table.assign(**names).set_axis(iso_times(table.index))
     return table.to_csv(sep=delimiter, lineterminator="\n")
 
 
@@ -144,7 +150,7 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
     index = table.index
     native = isinstance(index, pd.DatetimeIndex) and index.tz is None and index[0].year > 1900
     table = table if native else table.set_axis(iso_times(index))  # Excel has no zones
-    page.append([cell("time"), *map(cell, table.columns)])
+    page.append([cell(index.name), *map(cell, table.columns)])
     for row in table.itertuples():
         page.append([cell(value) for value in row])
     book.save(file)
