@@ -17,7 +17,7 @@ MEMORY_CAP = 2 * 2**30  # of address space, for the refusals
 
 
 def run(*arguments: object, cap: int | None = None, cache: str = "") -> str:
-    """The seconds, peak MiB and exit status, as cells of a table."""
+    """The seconds, CPU seconds, peak MiB and exit status, as cells of a table."""
     command = [sys.executable, "-m", "tsmissing", *map(str, arguments)]
     began = time.perf_counter()
     process = subprocess.Popen(
@@ -29,7 +29,8 @@ def run(*arguments: object, cap: int | None = None, cache: str = "") -> str:
     )
     _, status, usage = os.wait4(process.pid, 0)
     taken, peak = time.perf_counter() - began, usage.ru_maxrss / 1024  # Linux reports KiB
-    return f"{taken:.2f} | {peak:.0f} | {os.waitstatus_to_exitcode(status)}"
+    cpu = usage.ru_utime + usage.ru_stime
+    return f"{taken:.2f} | {cpu:.2f} | {peak:.0f} | {os.waitstatus_to_exitcode(status)}"
 
 
 def large_files() -> Iterator[tuple[str, str, Iterator[str]]]:
@@ -58,18 +59,18 @@ def large_files() -> Iterator[tuple[str, str, Iterator[str]]]:
 
 
 def main() -> None:
-    print("| run | seconds | MiB | exit status |")
+    print("| run | seconds | CPU seconds | MiB | exit status |")
     with tempfile.TemporaryDirectory() as folder:
         file, small = Path(folder, "large.csv"), Path(folder, "small.csv")
 
         def write_small(length: int) -> None:
-            rng = np.random.default_rng(length)
+            rng = np.random.default_rng(0)
             y = (
                 pd.Series(rng.normal(size=length), pd.date_range("2024", periods=length))
                 .ewm(4)
                 .mean()
             )
-            y.mask(rng.random(length) < 0.1).to_csv(small)
+            y.mask(np.random.default_rng(1).random(length) < 0.1).to_csv(small)
 
         write_small(300)
         print(f"| `--help` | {run('--help')} |")
@@ -89,7 +90,7 @@ def main() -> None:
         refusal = run("forecast", small, f"--horizon={ROWS}", cap=MEMORY_CAP)
         print(f"| Refusing a horizon of a million | {refusal} |", flush=True)
 
-        for label, length in (("empty cache", 300), ("another series", 310)):
+        for label, length in (("empty cache", 300), ("ten rows later", 310)):
             write_small(length)
             taken = run("forecast", small, "--horizon=24", cache=folder)
             print(f"| `forecast`, {length} rows, {label} | {taken} |", flush=True)
