@@ -81,10 +81,10 @@ def _model(system: System, trial: Trial, baseline: bool) -> Array:
 
         return jax.grad(surrogate)(controller.output(inputs))
 
-    def at_one_step(time: Array, *arrays: Array) -> Array:
+    def at_one_step(time: Any, *arrays: Array) -> Array:
         return over_episodes(partial(one, time))(*arrays, draws.keys)
 
-    steps = np.arange(system.horizon), batch.states, batch.inputs, score * later[:, None]
+    steps: tuple = np.arange(system.horizon), batch.states, batch.inputs, score * later[:, None]
     return jax.vmap(at_one_step)(*steps)
 
 

@@ -82,7 +82,7 @@ def advance(
 
 
 def roll(system: System, law: Law, draws: Draws) -> Batch:
-    def step(states: Array, now: tuple[Array, Array, Array]) -> tuple[Array, Batch]:
+    def step(states: Array, now: tuple[Any, Any, Any]) -> tuple[Array, Batch]:
         time, plant, exploration = now
 
         def one(state: Array, plant: Array, exploration: Array, words: Array) -> tuple:

@@ -19,7 +19,7 @@ from tsmissing.control.checks import (
 from tsmissing.errors import InputError, require_whole
 
 
-def unchanged(state: Array) -> Array:
+def unchanged(state: Any) -> Any:
     return state
 
 

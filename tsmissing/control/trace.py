@@ -79,8 +79,9 @@ class Memory(NamedTuple):
 def begin(rule: Rule, controller: Controller) -> Memory:
     inputs, weights = len(controller.centre), controller.weights
     terms, zero = jax.eval_shape(value.terms, np.zeros(inputs)).shape[0], np.zeros(())
-    moments = Moments(zero, *np.zeros((2, terms, terms)), np.zeros(terms))
-    critic = Critic(*np.zeros((2, terms)), np.zeros((inputs + 1,) * 2))
+    vector, matrix = np.zeros(terms), np.zeros((terms, terms))
+    moments = Moments(zero, matrix, matrix, vector)
+    critic = Critic(vector, vector, np.zeros((inputs + 1,) * 2))
     state = rule.optimizer.init(weights) if rule.optimizer else ()
     return Memory(zero, weights, weights, 0 * weights, 0 * weights, zero, moments, critic, state)
 
