@@ -42,10 +42,10 @@ def test_the_plant_runs_as_the_fit_forecasts_across_the_posterior():
 
     # Nothing of the start is left by the time that the two are compared.
     plant = control.from_fit(fit, PLANT.cost, lambda key: jnp.ones(2), 12, action_first=True)
-    seen = control.simulate(plant, lambda state: jnp.array([3.6]), 2000).states
+    seen = control.simulate(plant, lambda state: jnp.array([4.5]), 2000).states
     np.testing.assert_allclose(seen[:, 0, :2], 1, rtol=1e-5)
-    np.testing.assert_allclose(seen[:, 1:, 2], 3.6, rtol=1e-5)
-    forecast = fit.forecast(11, covariates=np.append(actions, [3.6] * 11), draws=2000).draws
+    np.testing.assert_allclose(seen[:, 1:, 2], 4.5, rtol=1e-5)
+    forecast = fit.forecast(11, covariates=np.append(actions, [4.5] * 11), draws=2000).draws
     ours, theirs = np.log(seen[:, -1, :2]), np.log(forecast[:, -1])
     error = theirs.std(0) * (1 / 500 + 2 / 2000) ** 0.5  # the plant keeps about 500 draws
     assert (np.abs(ours.mean(0) - theirs.mean(0)) < 4 * error).all()

@@ -14,6 +14,7 @@ from tsmissing.control.checks import require_shape, shape_of
 from tsmissing.control.system import System, as_floats
 from tsmissing.errors import ConvergenceWarning, InputError
 from tsmissing.model import transition
+from tsmissing.model.frame import Frame
 from tsmissing.model.user_dynamics import Custom, Known
 from tsmissing.numerics.runtime import Precision, computing, pooled, select
 
@@ -47,11 +48,9 @@ def from_fit(
     _require_representable(fit, action_first)
     problem, record = fit._problem, fit._record
     structure, data = problem.structure, problem.data(record)
-    count, order, frame = (
-        structure.covariates,
-        structure.order,
-        transition.frame_of(structure, data),
-    )
+    count, order = structure.covariates, structure.order
+    # The structure may leave out the transforms, which learned dynamics never read.
+    frame = Frame(problem.encoding.link.transforms, data.components.centre, data.components.unit)
     delays = structure.delays or (0,)
     wait = min(delays[0], 1)  # rows from the action being chosen to the next reading
     draws = pooled(fit._posterior.params)
