@@ -8,6 +8,7 @@ import numpy as np
 from tsmissing.inference.diagnostics import Check, check
 from tsmissing.latent.simulate import Ahead, evaluate, least_log_transition, roll_out
 from tsmissing.model.noise import OUTSIDE_SUPPORT
+from tsmissing.model.prior import SMALLEST_SCALE
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.model.transition import calendar_terms
 from tsmissing.model.user_dynamics import Known
@@ -15,6 +16,7 @@ from tsmissing.numerics.runtime import Precision, call, pooled, seeded, select
 
 PROBES = 64  # the pasts at which f is checked
 NEXT_STEPS = 4
+NEGLIGIBLE = 20 * SMALLEST_SCALE  # as the whole range of a standardised quantity's draws
 
 
 def check_identified(
@@ -43,6 +45,9 @@ def check_identified(
         probes = path[times[:, None] - np.array([0, *structure.taps])], data.calendar[:, times]
         values = call(evaluate, structure, data, pooled(params), *probes, precision=precision)
         quantities["values of f"] = values.reshape(*states.shape[:2], -1)
+    # Where there is no noise to speak of, chains may differ for ever by far too little to matter.
+    for name in quantities.keys() - {"params"}:
+        quantities[name] = quantities[name][..., ~(np.ptp(quantities[name], (0, 1)) < NEGLIGIBLE)]
     checks = check(quantities)
     if not structure.noise.mixture:
         last = select(params, (0, -1)), path

@@ -14,7 +14,7 @@ from tsmissing.model.calendar import Calendar
 from tsmissing.model.prior import LINEAR_PRIORS, GroupPrior, lag_prior
 
 MOST_ROWS = 3000
-UPDATES = 8
+UPDATES = 10
 FOLDS = 5
 LOCAL_ROWS = 41
 CENTRES = 64
@@ -131,7 +131,9 @@ def _by_evidence(
     misfit = errors @ errors / variance + weights**2 @ precision[groups]
     volume = np.linalg.slogdet(curvature)[1] - np.log(precision[groups]).sum()
     leverage = np.sum(covariance @ rows * rows, 0) / variance
-    evidence = -(misfit + volume + len(target) * np.log(variance)) / 2
+    relative = rate * precision / shape  # to the mode of its prior, which each width pays to leave
+    widths = shape @ (np.log(relative) + 1 - relative)
+    evidence = widths - (misfit + volume + len(target) * np.log(variance)) / 2
     return Regressed(float(evidence), errors / np.maximum(1 - leverage, 0.05))
 
 

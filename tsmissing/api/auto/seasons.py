@@ -11,7 +11,7 @@ from tsmissing.model.calendar import Calendar
 MOST_SEASONS = 3
 FEWEST_CYCLES, FEWEST_FOUND_CYCLES = 1.9, 4
 FEWEST_ROWS = 8
-DATED_GAIN = 1.0  # nats. A period found by searching must also pay for the search
+DATED_GAIN = 1.5  # nats. A period found by searching must also pay for the search
 ODD_COST = 8.0
 PEAKS, PADDING, BACKGROUND_BINS = 3, 16, 41
 MULTIPLES = (1, 2, 3, 4, 7)  # a peak may be a harmonic

@@ -21,6 +21,7 @@ TRANSFORM_GAIN, VARYING_GAIN = (
     6.0,
 )  # nats; a log must gain again on a root, as it extrapolates faster
 FEWEST_FOR_TAILS = 20
+NO_NOISE = 0.003  # of the series' spread
 DEGREES = 6  # of the Student-t that compares scales, so that no few readings decide
 
 
@@ -93,6 +94,8 @@ def _varies(screen: Screen, model: Model) -> bool:
         calendar = Calendar.over(len(screen.x), periods, trend, model.drift is True)
         errors = screen.regressed(lags, calendar).errors
     else:
+        return False
+    if np.median(np.abs(errors)) < NO_NOISE:
         return False
     past = screen.past(range(1, min(len(lags), 8) + 1), rows)
     steps = np.abs(np.diff(past, axis=0)).mean(0, keepdims=True) if len(past) > 1 else past[:0]

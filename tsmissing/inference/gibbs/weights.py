@@ -1,5 +1,6 @@
 """Weights given the states: HMC on the hidden layer, then an exact draw of everything after it."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array, random
 
@@ -70,7 +71,12 @@ def update_weights(
 
         fixed = each(redraw, roots, regressions.whitener, explained, normals[:, count:])
         params, weights = params._replace(precision=precision), jnp.hstack([output, fixed])
-    return unpacked(structure, params._replace(hidden=hidden), weights), moved
+    # Noise that all but vanishes can leave the regression too ill-conditioned to factor.
+    new, sound = (
+        unpacked(structure, params._replace(hidden=hidden), weights),
+        jnp.isfinite(weights).all(),
+    )
+    return jax.tree.map(lambda a, b: jnp.where(sound, a, b), new, joint.params), moved
 
 
 def update_trend(key: Array, joint: Joint, path: Array) -> Params:
