@@ -39,7 +39,8 @@ def test_seasons_come_from_dates_and_from_the_data():
     assert chosen(pd.Series(y, pd.date_range("2024", periods=600, freq="h"))).season == (24, 168)
     assert chosen(ar(1) + 2 * (T % 12 == 0) + np.cos(np.pi * T / 6)).season == 12
     assert chosen(ar(2) + 3 * np.sin(2 * np.pi * T / 17.3)).season == pytest.approx(17.3, abs=0.03)
-    turning = chosen(ar(3) + 3 * np.sin(2 * np.pi * T / 12 + 2 * np.sin(T / 200)), season=12)
+    first, last = np.random.default_rng(0).normal(0, 2, (2, 12))[:, T % 12]
+    turning = chosen(ar(3) + first + (last - first) * T / 600, season=12)
     assert turning.drift and turning.trend
 
 

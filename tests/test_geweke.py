@@ -39,7 +39,7 @@ def bent(state):
 
 def heavy_tails():
     noise = tsm.StudentT(varying=True)
-    return World(build([1, 3], tsm.Net(2), noise, censored=True, covariates=1, delays=(0, 1)))
+    return World(build([1, 2, 4], tsm.Net(2), noise, censored=True, covariates=1, delays=(0, 1)))
 
 
 def noisy_vector():

@@ -104,7 +104,7 @@ def test_settings_refuse(make, message):
         (lambda fit, y: fit.forecast(1, y.reset_index(drop=True)), "time grid"),
         (lambda fit, y: fit.impute(y * np.nan), "no readings"),
         (lambda fit, y: fit.forecast(1, covariates=y), "fitted without covariates"),
-        (lambda fit, y: fit.transition(np.zeros((3, 5))), r"shape \(points, 2\)"),
+        (lambda fit, y: fit.transition(np.zeros((3, 5))), r"shape \(points, 4\)"),
         (lambda fit, y: fit.forecast(2).interval(90), "between 0 and 1"),
         (lambda fit, y: fit.forecast(2).score(y), "no value at any predicted time"),
     ],

@@ -20,6 +20,7 @@ from tsmissing.model.user_dynamics import Known
 from tsmissing.numerics.runtime import Precision, bucket, call, pad, pooled, seeded, select
 
 RUNAWAY = 10.0  # standard deviations past the readings: learned dynamics mean nothing out there
+EXPONENTIAL_RUNAWAY = 2.5
 NOTED_RUNAWAYS = 0.02  # of the paths
 FEWEST_REDRAWN = 48  # steps of the training series
 OFFSET_STEPS = 2000  # at a time, since a trend's rows also grow with the horizon
@@ -149,22 +150,33 @@ class Paths:
 
         recent, covariates = self.recent(), self.record.covariates.rows(stop, stop + bucket(steps))
         given = pad(problem.covariates.encode(covariates.values), structure.width, 1, np.nan)
-        level = np.abs(np.median(recent[..., structure.covariates :], 0)).max()
-        limit = RUNAWAY + 2 * max(level, problem.extent)
-        if trend:  # which may go on at the pace that it has shown
+        return Ahead(recent, offset, given, self._limit(recent, given, steps))  # type: ignore[arg-type]
+
+    def _limit(self, recent: np.ndarray, given: np.ndarray, steps: int) -> float:
+        """How far from the centre learned dynamics may see a state."""
+        problem, count = self.problem, self.problem.structure.covariates
+        if isinstance(problem.structure.dynamics, Known):
+            return np.inf
+        limit = max(np.abs(np.median(recent[..., count:], 0)).max(), problem.extent)
+        limit += (
+            EXPONENTIAL_RUNAWAY if np.isfinite(problem.encoding.knee).all() else RUNAWAY + limit
+        )
+        if trend := problem.calendar.trend:  # which may go on at the pace that it has shown
             limit += 3 * problem.extent * steps / (SPANS * trend.span)
-        limit = np.inf if isinstance(structure.dynamics, Known) else limit
-        return Ahead(recent, offset, given, limit)  # type: ignore[arg-type]
+        driven = np.abs(np.nan_to_num(given[:, :count])) ** problem.covariates.power
+        return limit + RUNAWAY * driven.max(initial=0)
 
     def _with_trend(self, trend: Trend, seed: int, frozen: int = 0) -> "Paths":
-        """Resize the trend's weights, drawing those of any further knots from their prior."""
-        problem = self.problem.with_trend(trend, frozen)
-        groups, linear = problem.structure.linear_groups, self.params.linear
-        scale = self.params.precision[:, None, groups[linear.shape[-1] :]] ** -0.5
-        normal = np.random.default_rng([seed, 1]).normal(size=(*linear.shape[:2], scale.shape[-1]))
-        linear = np.concatenate(
-            [linear[..., : len(groups)], scale * normal * (not self.substitutes)], -1
+        """Resize the trend's weights. Knots that the record has not reached come from the prior."""
+        problem, old = self.problem.with_trend(trend, frozen), self.params.linear
+        groups = problem.structure.linear_groups
+        scale = self.params.precision[:, None, groups] ** -0.5 * (not self.substitutes)
+        linear = scale * np.random.default_rng([seed, 1, frozen, trend.spans]).normal(
+            size=(*old.shape[:2], len(groups))
         )
+        kept = np.arange(len(groups)) < old.shape[-1]
+        kept[len(groups) - len(trend.groups) :] &= trend.begun(self.stop - 1)
+        linear[..., kept] = old[..., np.flatnonzero(kept)]
         return replace(self, problem=problem, params=self.params._replace(linear=linear))
 
 

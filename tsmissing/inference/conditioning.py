@@ -4,7 +4,7 @@ Each parameter draw gets a pair of chains, whose agreement shows whether the sta
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -67,8 +67,7 @@ def condition(
         if converged or thin == LONGEST_THINNING:
             break
         thin *= 2
-    chain = np.arange(draws) * 2 * PAIRS // draws  # so the draws of one pair stay together
-    params, states = select(kept, (chain, np.searchsorted(chain, chain) - np.arange(draws) - 1))
+    params, states = _dealt(kept, draws)
     return Conditioned(params, states, converged)
 
 
@@ -77,8 +76,15 @@ def with_trend_redrawn(
 ) -> Params:
     """As many draws as `params` has. Under exact readings, gaps hardly hold a trend back."""
     chains, count = _Chains(structure, data, params, 1, seed, precision), len(params.tail)
-    drawn = chains.run(_warmup(structure) // BURST + 1, 1)[0]
-    return select(drawn, (np.arange(count) * PAIRS // count, -1))
+    chains.run(_warmup(structure) // BURST, 1)
+    return _dealt(chains.run(1, 1)[0], count)
+
+
+def _dealt(kept: Any, count: int) -> Any:
+    """`count` of (chains, draws), the latest first. The draws of one chain stay together."""
+    chains, draws = jax.tree.leaves(kept)[0].shape[:2]
+    chain = np.arange(count) * chains // count
+    return select(kept, (chain, (np.searchsorted(chain, chain) - np.arange(count) - 1) % draws))
 
 
 class _Chains:

@@ -65,6 +65,14 @@ class Trend:
         span = ("level_drift",) * LEVEL_KNOTS + ("slope_drift",) * SLOPE_KNOTS + shapes
         return ("baseline", "slope") + span * self.spans
 
+    def begun(self, time: float) -> np.ndarray:
+        """Which rows have left zero by `time`."""
+        ramps = (
+            replace(self, period=None).features(np.array([time]))[2:].reshape(self.spans, -1) > 0
+        )
+        shapes = np.repeat(ramps[:, :1], len(self._waves(np.zeros(1))), 1)
+        return np.append([True, True], np.hstack([ramps, shapes]))
+
     def rows_before(self, span: int) -> int:
         return len(replace(self, spans=span).groups)
 

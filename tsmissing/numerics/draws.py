@@ -12,8 +12,12 @@ IMPOSSIBLE = -1e30  # a log weight of zero that can still be subtracted from its
 
 
 def as_key(words: Array) -> Array:
-    """A key from two 32-bit words. On a CPU, Philox compiles and runs faster than the default."""
-    return random.wrap_key_data(words, impl="philox4x32")
+    """A key from two 32-bit words.
+
+    On a CPU, Philox compiles and runs faster than the default, but JAX 0.10 cannot shard it.
+    """
+    kind = "philox4x32" if jax.local_device_count() == 1 else "threefry2x32"
+    return random.wrap_key_data(words, impl=kind)
 
 
 def possible(log_weight: Array) -> Array:

@@ -101,8 +101,10 @@ def _lines(screen: Screen, kept: tuple[float, ...]) -> Iterator[float]:
 
 def _outlasts_a_network(screen: Screen, kept: tuple[float, ...], more: tuple[float, ...]) -> bool:
     """An oscillator can keep its phase for a while. A season also helps on unseen stretches."""
-    lags = screen.usual_lags if len(screen.complete(screen.usual_lags)) > 100 else 2
-    if len(screen.complete(lags)) < 5 * FEWEST_ROWS:
+    lags = screen.usual_lags if len(screen.complete(screen.usual_lags, 3)) > 150 else 2
+    if len(screen.complete(lags, 3)) < 5 * FEWEST_ROWS:
         return True
-    before, after = (np.nanmean(np.abs(screen.held_out(lags, p, True, True))) for p in (kept, more))
+    before, after = (
+        np.nanmean(np.abs(screen.held_out(lags, p, True, True, 3))) for p in (kept, more)
+    )
     return bool(after < 0.97 * before)
