@@ -86,7 +86,7 @@ def statistics(world, data, params, path):
         np.log1p(params.output**2 * params.precision[structure.group("output")]).sum(),
         np.log1p(params.linear**2 * params.precision[structure.linear_groups]).mean(),
     ]
-    return np.hstack([np.tanh(values), np.log1p(values**2), np.tanh(z[:10]).ravel() ** 2, *tied])
+    return np.hstack([np.tanh(values), np.log1p(values**2), np.tanh(z[:9]).ravel() ** 2, *tied])
 
 
 @lean_jit
