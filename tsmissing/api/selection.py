@@ -26,9 +26,9 @@ MOST_CANDIDATES = 200
 
 def select(
     y: Any,
-    lags: Sequence[int] = (1, 2, 4),
-    spacings: Sequence[int] = (1,),
-    hidden: Sequence[int] = (0, 4),
+    lags: int | Sequence[int] = (1, 2, 4),
+    spacings: int | Sequence[int] = (1,),
+    hidden: int | Sequence[int] = (0, 4),
     model: Model | None = None,
     covariates: Any = None,
     method: Laplace | None = None,
