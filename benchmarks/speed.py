@@ -16,12 +16,12 @@ from tsmissing.numerics.runtime import select
 TARGET_ESS = 400
 
 
-def ours(case: Case) -> Run:
+def ours(case: Case, budget: int) -> Run:
     """The default run, with its diagnostics and any extension counted."""
     job = Job(case.structure, [case.data], case.seed)
     tsm.Bayes(warmup=1, budget=1).infer(job)  # compiles
     began = time.perf_counter()
-    posterior = tsm.Bayes().infer(job)[0]
+    posterior = tsm.Bayes(budget=budget).infer(job)[0]
     return Run(posterior.params, posterior.states, time.perf_counter() - began)
 
 
@@ -59,13 +59,14 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--draws", type=int, default=1000, help="for each chain of a peer")
+    parser.add_argument("--budget", type=int, default=tsm.Bayes().budget, help="for tsmissing")
     parser.add_argument("--particle-gibbs", action="store_true", help="where readings are noisy")
     args = parser.parse_args()
     print(describe(), "\nESS per second and ratios: median (5th percentile)")
     print("| case | sampler | s | f | gaps | R-hat | held-out | tsmissing's lead |")
     for name in args.cases:
         case = CASES[name](args.seed)
-        reference = ours(case)
+        reference = ours(case, args.budget)
         print(row(name, "tsmissing", case, reference, reference), flush=True)
         for peer in args.peers:
             print(row(name, peer, case, PEERS[peer](case, args.draws), reference), flush=True)

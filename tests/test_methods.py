@@ -185,3 +185,15 @@ def test_the_band_of_an_inverse():
         root = Root.of(*jnp.split(jnp.asarray(band), 2, -1))
         np.testing.assert_allclose(root.inverse_band(), expected, atol=1e-10)
         np.testing.assert_allclose(root.solve(jnp.eye(12)), inverse[:, 4:], atol=1e-10)
+
+
+def test_minibatches_learn_a_long_series_and_its_trend(monkeypatch):
+    monkeypatch.setattr("tsmissing.inference.modes.em.BATCH_STEPS", 1000)
+    x = simulate.noisy_map(lambda p: 0.6 * p[0], 6000, 1.0, [0]) + 4 * np.sin(
+        np.arange(6000) / 1500
+    )
+    model = tsm.Model(1, tsm.Linear(), tsm.Gaussian(), tsm.Exact(), None, True, None)
+    fit = tsm.fit(simulate.knock_out(x, 0.2), model, method=tsm.StochasticEM(steps=60))
+    assert np.diff(fit.transition([[0.0], [1.0]])[0]) == pytest.approx(0.6, abs=0.05)
+    assert float(fit.posterior["noise_scale"].mean()) == pytest.approx(1.0, abs=0.05)
+    assert fit.forecast(30).mean[-1] == pytest.approx(4 * np.sin(4), abs=0.8)

@@ -80,7 +80,7 @@ def _scored(task: str, draws: np.ndarray, truth: np.ndarray) -> dict[str, float]
 
 
 def main() -> None:
-    args = arguments(__doc__, seeds=4)
+    args = arguments(__doc__, seeds=3)
     truths = {seed: simulate.ricker(LENGTH + 500 + HORIZON, seed=seed) for seed in args.seeds}
     grid = [(missing, 0.0) for missing in (0.0, 0.2, 0.4, 0.6)]
     grid = grid[1:3] if args.quick else grid + [(NOISY_MISSING, noise) for noise in (0.1, 0.3)]
