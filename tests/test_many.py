@@ -95,7 +95,7 @@ def test_chains_and_series_are_sharded_over_devices(fits):
 
 
 def test_a_dask_cluster_finishes_although_a_worker_is_killed(fits, monkeypatch):
-    monkeypatch.setattr("tsmissing.api.many.CPU_CHUNK", 1)
+    monkeypatch.setattr("tsmissing.studies.many.CPU_CHUNK", 1)
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,

@@ -10,13 +10,10 @@ if TYPE_CHECKING:
     from tsmissing import control as control
     from tsmissing import shortcuts as shortcuts
     from tsmissing import simulate as simulate
-    from tsmissing.api.backtest import backtest as backtest
     from tsmissing.api.fit import Fit as Fit
     from tsmissing.api.fit import fit as fit
-    from tsmissing.api.many import fit_many as fit_many
     from tsmissing.api.model import Model as Model
     from tsmissing.api.prediction import Prediction as Prediction
-    from tsmissing.api.selection import select as select
     from tsmissing.data.files.reader import read as read
     from tsmissing.data.readings import Readings as Readings
     from tsmissing.data.samples import co2 as co2
@@ -37,13 +34,16 @@ if TYPE_CHECKING:
     from tsmissing.model.user_dynamics import Custom as Custom
     from tsmissing.model.user_dynamics import Known as Known
     from tsmissing.storage.archive import load as load
+    from tsmissing.studies.backtest import backtest as backtest
+    from tsmissing.studies.many import fit_many as fit_many
+    from tsmissing.studies.selection import select as select
 
 _HOMES = {
     "fit": "api.fit",
     "Fit": "api.fit",
-    "fit_many": "api.many",
-    "select": "api.selection",
-    "backtest": "api.backtest",
+    "fit_many": "studies.many",
+    "select": "studies.selection",
+    "backtest": "studies.backtest",
     "Model": "api.model",
     "Prediction": "api.prediction",
     "load": "storage.archive",

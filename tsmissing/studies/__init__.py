@@ -1,0 +1,1 @@
+"""Work that takes many fits: collections, model selection and backtests."""
