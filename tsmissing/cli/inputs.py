@@ -69,11 +69,11 @@ def read_sheet(
     )
     readings, driving = request.applied_to(sheet)
     if driving is not None and args.command == "forecast":
-        readings = _before_the_future(readings, driving)
+        readings = before_the_future(readings, driving)
     return replace(readings, errors=float(errors[0])) if constant else readings, driving
 
 
-def _before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
+def before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
     """Last rows that hold covariates but no readings are the forecast's, not the history's."""
     record = Record.of(readings)
     stop = np.flatnonzero(record.informed.any(1))[-1] + 1
