@@ -7,7 +7,7 @@ demo: .venv/core
 	$(BIN)/tsmissing demo
 
 test: .venv/test
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/test_docs.py
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -15,7 +15,7 @@ lint: .venv/test
 	$(BIN)/mypy
 
 examples: .venv/test
-	$(BIN)/pytest -n 2 tests/test_docs.py
+	$(BIN)/pytest -n 2 -m slow
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute notebooks/*.ipynb
 	for name in horizon roessler shortcuts; do $(BIN)/python -m benchmarks.papers.$$name --quick || exit; done
 

@@ -14,6 +14,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
+@pytest.mark.slow
 def test_examples_run_and_converge(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

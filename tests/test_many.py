@@ -67,6 +67,7 @@ def test_a_batch_resumes_and_refits_only_what_changed(fits, tmp_path, monkeypatc
     assert resumed[1].forecast(1).mean == pytest.approx(fits[1].forecast(1).mean + 1, abs=0.1)
 
 
+@pytest.mark.slow
 def test_chains_and_series_are_sharded_over_devices(fits):
     code = """if True:
         import jax, numpy as np, sys, test_many as own, tsmissing as tsm
@@ -94,6 +95,7 @@ def test_chains_and_series_are_sharded_over_devices(fits):
     np.testing.assert_allclose(np.array(ran.stdout.split(), float), expected, atol=0.12)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_finishes_although_a_worker_is_killed(fits, monkeypatch):
     monkeypatch.setattr("tsmissing.studies.many.CPU_CHUNK", 1)
     local = {

@@ -121,6 +121,7 @@ def test_substitution_is_the_kalman_mean(y):
 
 
 @pytest.mark.parametrize("method", [tsm.StochasticEM(), tsm.Laplace(), tsm.Substitution()])
+@pytest.mark.slow
 def test_each_method_learns_a_folding_map_with_gaps(method):
     truth = simulate.ricker(500, seed=21)
     model = tsm.Model(1, tsm.Net(), tsm.Gaussian(), season=None, trend=None, transform=None)
@@ -149,6 +150,7 @@ def test_the_plain_scheme_and_the_default_sampler_agree():
     assert np.abs(z).max() < Z_LIMIT
 
 
+@pytest.mark.slow
 def test_the_evidence_finds_the_lags_and_their_spacing():
     y = simulate.noisy_map(lambda p: 0.8 * p[1] - 0.5 * p[3], 120, 1.0, [0] * 4)
     selection = tsm.select(y, lags=(1, 2), spacings=(1, 2), hidden=0)
@@ -187,6 +189,7 @@ def test_the_band_of_an_inverse():
         np.testing.assert_allclose(root.solve(jnp.eye(12)), inverse[:, 4:], atol=1e-10)
 
 
+@pytest.mark.slow
 def test_minibatches_learn_a_long_series_and_its_trend(monkeypatch):
     monkeypatch.setattr("tsmissing.inference.modes.em.BATCH_STEPS", 1000)
     x = simulate.noisy_map(lambda p: 0.6 * p[0], 6000, 1.0, [0]) + 4 * np.sin(

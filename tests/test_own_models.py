@@ -70,6 +70,7 @@ def test_a_custom_network(network):
     )
 
 
+@pytest.mark.slow
 def test_a_learned_hidden_state_supplies_the_memory_that_one_lag_lacks():
     y = simulate.noisy_map(lambda p: 1.5 * p[0] - 0.8 * p[1], 280, 1.0, [0, 0], seed=2)
     fit = tsm.fit(y, tsm.Model(1, tsm.Linear(), tsm.Gaussian(), hidden_states=1))
