@@ -86,8 +86,8 @@ def problem_with(**changes):
 
 
 REFUSALS = {
-    "plant must have the state's shape, (1,)": lambda: problem_with(plant=lambda x, u: x[0]),
-    "cost must be a scalar": lambda: problem_with(cost=lambda x, u: x**2),
+    "action) must have the state's shape, (1,)": lambda: problem_with(plant=lambda x, u: x[0]),
+    "cost(state, action) must be a scalar": lambda: problem_with(cost=lambda x, u: x**2),
     "start(key) must be a vector": lambda: problem_with(start=jax.random.normal),
     "plant(state, action) failed on arrays of shape (1,) and (2,)": lambda: problem_with(actions=2),
     "write it with jax.numpy": lambda: problem_with(cost=lambda x, u: float(x[0])),

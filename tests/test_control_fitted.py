@@ -72,7 +72,7 @@ def test_models_that_a_plant_cannot_represent_are_refused(fit, fitted):
     seasonal.model = replace(fit.model, season=7)
     with pytest.raises(tsm.InputError, match="season or a trend"):
         control.from_fit(seasonal, PLANT.cost)
-    with pytest.raises(tsm.InputError, match="start must have the state's shape"):
+    with pytest.raises(tsm.InputError, match=r"start\(key\) must have the state's shape"):
         control.from_fit(fit, PLANT.cost, lambda key: jnp.zeros(3))
     with pytest.raises(tsm.InputError, match="model_free"):
         control.train(control.from_fit(fit, PLANT.cost), gradient="model")

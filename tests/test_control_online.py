@@ -66,3 +66,9 @@ def test_a_process_that_runs_away_is_reported():
         for _ in range(400):
             learner.act(state)
             learner.update(state @ state, state := 1.2 * state)
+
+
+def test_a_trained_controller_keeps_its_bounds():
+    trained = control.Learner(1, policy=control.Policy(gain=[[5.0]]), bounds=(-2, 2)).policy
+    assert control.Learner(1, policy=trained).act([10.0]) == [2]
+    assert control.Learner(1, policy=trained, bounds=(-3, 3)).act([10.0]) == [3]

@@ -20,7 +20,8 @@ def require_within(
     number = float(value) if isinstance(value, Real) else math.nan
     if not (low <= number <= high and math.isfinite(number)) or (above and number == low):
         limits = f"{'above' if above else 'of at least'} {low}"
-        limits += f" and at most {high}" * math.isfinite(high)
+        if math.isfinite(high):
+            limits += f" and at most {high}"
         raise InputError(f"{name} must be a number {limits}, not {value!r}.")
     return number
 
@@ -38,9 +39,9 @@ def per_component(name: str, scale: Any, count: int, zero: bool = False) -> np.n
     except (TypeError, ValueError):
         scales = np.array(np.nan)
     if not (np.isfinite(scales) & (scales >= 0 if zero else scales > 0)).all():
+        kind = "zero or a positive number" if zero else "a positive number"
         raise InputError(
-            f"{name} must be {'zero or ' * zero}a positive number, or one for each of the {count} "
-            f"components; got {scale!r}."
+            f"{name} must be {kind}, or one for each of the {count} components; got {scale!r}."
         )
     return scales
 
@@ -76,12 +77,22 @@ def shape_of(name: str, function: Callable[..., Any], *arguments: Any, pair: boo
         found = jax.eval_shape(arrays, *arguments)
     except Exception as cause:
         shapes = " and ".join(str(a.shape) for a in arguments if a.shape)
+        where = f" on arrays of shape {shapes}" if shapes else ""
         raise InputError(
-            f"{name} failed{f' on arrays of shape {shapes}' * bool(shapes)}. Check its shapes and "
-            f"the number of actions, and write it with jax.numpy, without Python branches on "
-            f"values. It raised {type(cause).__name__}: {cause}"
+            f"{name} failed{where}. Check its shapes and the number of actions, and write it with "
+            "jax.numpy, without Python branches on values. It raised "
+            f"{type(cause).__name__}: {cause}"
         ) from cause
     return [part.shape for part in found] if pair else found.shape
+
+
+def check_result(
+    call: str, function: Callable[..., Any], *arguments: Any, shape: tuple[int, ...] | None = None
+) -> tuple[int, ...]:
+    """The shape of a user's function's result: `shape`, or by default that of any vector."""
+    found = shape_of(call, function, *arguments)
+    require_shape(f"The result of {call}", found, shape)
+    return found
 
 
 def require_shape(what: str, found: tuple[int, ...], wanted: tuple[int, ...] | None) -> None:

@@ -69,10 +69,8 @@ def _search(
         change = value_fn(weights + length * downhill) - value
         doubt = np.fmin(value.std(), 2 * change.std()) / len(value) ** 0.5
         if change.mean() < -doubt:
-            if (
-                not tries
-                and (value_fn(weights + 2 * length * downhill) - value).mean() < change.mean()
-            ):
+            further = weights + 2 * length * downhill
+            if not tries and (value_fn(further) - value).mean() < change.mean():
                 length *= 2
             return length * downhill, length
         if change.mean() < doubt:

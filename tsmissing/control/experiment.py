@@ -64,9 +64,8 @@ class Experiment:
         draws = self.draw(1.0)
         batch = require_finite(self.run(controller, draws))
         everywhere = compiled(jax.vmap(over_episodes(moved), (0, 0, None)))
-        unseen = silent & np.asarray(everywhere(batch.states, batch.actions, draws.keys)).any(
-            (0, 2)
-        )
+        moves = np.asarray(everywhere(batch.states, batch.actions, draws.keys))
+        unseen = silent & moves.any((0, 2))
         if unseen.any():
             raise InputError(
                 f'gradient="model" needs Gaussian `noise` on every component of the state that the '
@@ -106,9 +105,8 @@ def sample_gradients(
 def spread_of(exploration: Any, controller: Controller) -> np.ndarray:
     """The exploration noise in standardised actions, where by default it is 1."""
     unit = controller.unit
-    return (
-        per_component("exploration", unit if exploration is None else exploration, len(unit)) / unit
-    )
+    noise = unit if exploration is None else exploration
+    return per_component("exploration", noise, len(unit)) / unit
 
 
 def finite_gradient(gradient: Array) -> np.ndarray:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, random
 
-from tsmissing.control.checks import require_shape, shape_of
+from tsmissing.control.checks import check_result
 from tsmissing.control.system import System, as_floats
 from tsmissing.errors import ConvergenceWarning, InputError
 from tsmissing.model import transition
@@ -75,9 +75,8 @@ def from_fit(
         return jnp.append(rows, random.randint(draw_key, (), 0, len(offsets)))
 
     def step(state: Array, action: Array, key: Array) -> tuple[Array, Any]:
-        params, offset = jax.tree.map(
-            lambda leaf: as_floats(leaf)[state[-1].astype(int)], (draws, offsets)
-        )
+        draw = state[-1].astype(int)
+        params, offset = jax.tree.map(lambda leaf: as_floats(leaf)[draw], (draws, offsets))
         rows = jnp.pad(rows_of(state), ((1, 0), (0, 0)))
         rows = rows.at[wait, :count].set(_raised((action - centre) / unit, 1 / power))
         window = rows[np.array([0, *structure.taps]), :, None]
@@ -95,11 +94,9 @@ def from_fit(
         return jnp.append(frame.states(rows[: structure.lags[-1], count:]), acting)
 
     readings = np.zeros(structure.states)
-    found = shape_of("cost(readings, action)", cost, readings, np.zeros(count))
-    require_shape("The result of cost", found, ())
+    check_result("cost(readings, action)", cost, readings, np.zeros(count), shape=())
     if start:
-        found = shape_of("start(key)", start, jax.eval_shape(random.key, 0))
-        require_shape("The result of start", found, readings.shape)
+        check_result("start(key)", start, jax.eval_shape(random.key, 0), shape=readings.shape)
     if bounds is None and (structure.dynamics.hidden or isinstance(structure.dynamics, Custom)):
         bounds = np.nanmin(record.inputs, 0), np.nanmax(record.inputs, 0)
     return System(reset, step, count, 0.0, horizon, discount, bounds, observe)
@@ -135,28 +132,42 @@ def _raised(values: Array, power: Any) -> Array:
 def _require_representable(fit: Any, action_first: bool) -> None:
     if not hasattr(fit, "_posterior"):
         raise InputError(f"from_fit needs the result of tsmissing.fit, not {type(fit).__name__}.")
-    structure, model = fit._problem.structure, fit.model
-    delays, inputs = structure.delays, fit._record.inputs
-    refusals = {
-        "has no covariates to act through. Refit with covariates=actions": not structure.covariates,
-        "has a season or a trend, and a plant must not change with time. Refit with "
-        "Model(season=None, trend=None)": bool(model.season or model.trend)
-        or structure.calendar_groups not in ((), ("baseline",)),
-        "has noisy readings, counts or hidden states, and the controller must see the state. "
-        "Refit with Model(measurement=Exact()) and more lags in their place": structure.latent,
-        "has a variable or an action that never changed, so nothing is known of its effect. Leave "
-        "it out, or vary it in the log": not np.isnan(fit._problem.encoding.constant).all()
-        or (np.nanmin(inputs, 0) == np.nanmax(inputs, 0)).any(),
-        "lets an action move the reading in its own row. If each action was chosen after that "
-        "reading, refit with Model(delays=[1, ...]). If before, pass action_first=True": (
-            len(delays) > 1 and delays[0] == 0 and not action_first
-        ),
-        "does not let an action move the reading in its own row, as action_first says it does. "
-        "Refit with Model(delays=[0, ...])": action_first and bool(delays) and delays[0] > 0,
-    }
-    for reason, applies in refusals.items():
-        if applies:
-            raise InputError(f"This fit cannot be a plant: it {reason}.")
+    if obstacle := _obstacle(fit, action_first):
+        raise InputError(f"This fit cannot be a plant: it {obstacle}.")
     if not fit.converged:
         message = "The fit did not converge, so this plant may be wrong. See fit.summary()."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _obstacle(fit: "Fit", action_first: bool) -> str | None:
+    structure, inputs = fit._problem.structure, fit._record.inputs
+    delays = structure.delays
+    if not structure.covariates:
+        return "has no covariates to act through. Refit with covariates=actions"
+    if fit.model.season or fit.model.trend or structure.calendar_groups not in ((), ("baseline",)):
+        return (
+            "has a season or a trend, and a plant must not change with time. Refit with "
+            "Model(season=None, trend=None)"
+        )
+    if structure.latent:
+        return (
+            "has noisy readings, counts or hidden states, and the controller must see the state. "
+            "Refit with Model(measurement=Exact()) and more lags in their place"
+        )
+    fixed_action = (np.nanmin(inputs, 0) == np.nanmax(inputs, 0)).any()
+    if fixed_action or not np.isnan(fit._problem.encoding.constant).all():
+        return (
+            "has a variable or an action that never changed, so nothing is known of its effect. "
+            "Leave it out, or vary it in the log"
+        )
+    if len(delays) > 1 and delays[0] == 0 and not action_first:
+        return (
+            "lets an action move the reading in its own row. If each action was chosen after that "
+            "reading, refit with Model(delays=[1, ...]). If before, pass action_first=True"
+        )
+    if action_first and delays and delays[0] > 0:
+        return (
+            "does not let an action move the reading in its own row, as action_first says it does. "
+            "Refit with Model(delays=[0, ...])"
+        )
+    return None

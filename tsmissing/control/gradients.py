@@ -37,9 +37,8 @@ class Estimator:
     def gradient(self, system: System, trial: Trial, baseline: bool) -> Array:
         controller, inputs = trial.controller, flat(trial.batch.inputs)
         response = flat(self.response(system, trial, baseline)) / trial.batch.costs.shape[1]
-        return jax.grad(lambda w: jnp.vdot(outputs(controller, inputs, w), response))(
-            controller.weights
-        )
+        slope = jax.grad(lambda weights: jnp.vdot(outputs(controller, inputs, weights), response))
+        return slope(controller.weights)
 
 
 def run(system: System, controller: Controller, draws: Draws) -> Batch:
@@ -99,9 +98,11 @@ def _pathwise(system: System, trial: Trial, baseline: bool) -> Array:
 
 def _to_go(batch: Batch) -> Array:
     """Summing costs from each step on equals the paper's summing of scores up to each cost."""
-    return lax.scan(
-        lambda rest, cost: (rest + cost,) * 2, 0 * batch.costs[0], batch.costs, reverse=True
-    )[1]
+
+    def add(rest: Array, cost: Array) -> tuple[Array, Array]:
+        return rest + cost, rest + cost
+
+    return lax.scan(add, 0 * batch.costs[0], batch.costs, reverse=True)[1]
 
 
 def _surprise(batch: Batch, to_go: Array, baseline: bool) -> Array:

@@ -21,17 +21,18 @@ def learn_in(
     Returns the learned controller, and the cost (minus the reward) of each finished episode.
     """
     for name in ("observation_space", "action_space"):
-        space = getattr(env, name, None)
-        if not hasattr(space, "low") or len(space.shape) != 1 or space.dtype.kind != "f":  # type: ignore[union-attr]
+        space: Any = getattr(env, name, None)
+        if not hasattr(space, "low") or len(space.shape) != 1 or space.dtype.kind != "f":
             raise InputError(
                 f"The environment's {name} must be a Box of floats with one axis, not {space!r}. "
                 "FlattenObservation mends observations; discrete actions are not supported."
             )
-    box, sizes = env.action_space, env.observation_space.shape + env.action_space.shape
+    box = env.action_space
     settings = {"bounds": (box.low, box.high)} | settings
-    learner = Learner(sizes[0], sizes[1], policy, seed=seed, **settings)
+    learner = Learner(env.observation_space.shape[0], box.shape[0], policy, seed=seed, **settings)
 
-    (state, _), totals = env.reset(seed=seed), [0.0]
+    state, _ = env.reset(seed=seed)
+    totals = [0.0]
     for _ in range(require_whole("steps", steps, 1)):
         state, reward, terminal, cut_off, _ = env.step(learner.act(state).astype(box.dtype))
         learner.update(-float(reward), state, terminal)

@@ -31,7 +31,7 @@ class Learner:
     It needs no model and no episodes. After the process is restarted, call `reset()`.
 
     policy: a `Policy`, or a trained controller to go on from.
-    bounds: (low, high), which no action ever leaves.
+    bounds: (low, high), which no action ever leaves. A trained controller brings its own.
     exploration: the first standard deviation of the noise on the actions: by default a quarter of
         the bounds' width, or else 0.5.
     annealing: after t steps the noise and the rate have shrunk by sqrt(1 + t / annealing). With
@@ -82,6 +82,8 @@ class Learner:
             self._annealing = require_within("annealing", annealing, 0, above=True)
         self._rng = np.random.default_rng(require_whole("seed", seed, 0))
         ends = checked_bounds(bounds, require_whole("actions", actions, 1))
+        if bounds is None and isinstance(policy, Controller) and len(policy.unit) == actions:
+            ends = np.asarray(policy.bounds)
         policy = Policy() if policy is None else policy
         controller = controller_of(policy, require_whole("states", states, 1), ends, self._rng)
         self._centred = isinstance(policy, Controller)
@@ -101,7 +103,7 @@ class Learner:
         private = jax.tree.map(np.copy, controller)
         self._act = jax.jit(partial(trace.act, private))
         self._fit_critic = compiled(partial(trace.fit_critic, rule, len(private.centre)))
-        self._update = compiled(partial(trace.checked_update, rule, private))
+        self._update = compiled(partial(trace.update, rule, private))
         with computing(default_precision()):
             self._memory = trace.begin(rule, private)
 
@@ -124,7 +126,8 @@ class Learner:
             raise InputError("update needs an action to learn from. Call act before each update.")
         if np.shape(cost) or not np.isfinite(cost):
             raise InputError(f"cost must be one finite number, not {cost!r}.")
-        (before, noise, spread), after = self._pending, self._inputs("next state", state)
+        before, noise, spread = self._pending
+        after = self._inputs("next state", state)
         step = trace.Step(before, after, noise, spread, float(cost), float(not terminal))
         with computing(default_precision()):
             memory, finite = self._update(self._memory, step)
@@ -135,7 +138,8 @@ class Learner:
                 "That step would have made the weights NaN or infinite, and was not learned. If "
                 "the process is blowing up, restart it; if you gave an optimizer, slow it down."
             )
-        self._memory, self._pending, self.steps = memory, (), self.steps + 1
+        self._memory, self._pending = memory, ()
+        self.steps += 1
         if terminal:
             self.reset()
 
@@ -164,7 +168,8 @@ class Learner:
         if not np.isfinite(features).all():
             raise InputError(f"The policy's features are not finite at the {name} {state}.")
         if not self._centred:
-            old, self._centred = self._controller, True
+            self._centred = True
+            old = self._controller
             self._controller = old.measured_in(features, old.scale, old.unit)
             weights = self._controller.weights
             self._memory = self._memory._replace(weights=weights, average=weights)

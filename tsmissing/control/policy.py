@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tsmissing.control.checks import require_shape, shape_of
+from tsmissing.control.checks import check_result
 from tsmissing.control.system import as_floats, unchanged
 from tsmissing.errors import InputError, require_whole
 
@@ -115,9 +115,8 @@ def _untrained(
     policy: Policy, observations: int, bounds: np.ndarray, rng: np.random.Generator
 ) -> Controller:
     """It acts by the policy's gain alone, about the middle of the bounds or else about zero."""
-    shape = shape_of("features(state)", policy.features, np.zeros(observations))
-    require_shape("The result of features", shape, None)
-    inputs, actions = shape[0], bounds.shape[1]
+    inputs = check_result("features(state)", policy.features, np.zeros(observations))[0]
+    actions = bounds.shape[1]
     gain = np.zeros((actions, inputs)) if policy.gain is None else np.array(policy.gain, float)
     if gain.shape != (actions, inputs) or not np.isfinite(gain).all():
         raise InputError(
@@ -126,7 +125,8 @@ def _untrained(
     shapes = _shapes(inputs, policy.hidden, actions)
     layers = [np.pad(gain, ((0, 0), (0, 1)))]
     layers += [rng.normal(0, shape[1] ** -0.5, shape) for shape in shapes[1:-1]]
-    layers += [np.zeros(shape) for shape in shapes[1:][-1:]]
+    if policy.hidden:
+        layers.append(np.zeros(shapes[-1]))
     finite = np.where(np.isfinite(bounds).all(0), bounds, 0)
     rest = np.clip(finite.mean(0), *bounds) * (policy.gain is None)
     weights = np.concatenate([layer.ravel() for layer in layers])

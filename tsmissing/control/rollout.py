@@ -109,5 +109,9 @@ def require_finite(batch: Batch) -> Batch:
     return batch
 
 
+def standard_error(values: np.ndarray) -> float:
+    return float(values.std() / len(values) ** 0.5)
+
+
 def _key(words: Array) -> Array:
     return random.wrap_key_data(words, impl="threefry2x32")

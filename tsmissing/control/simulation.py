@@ -10,7 +10,14 @@ import numpy as np
 from jax import Array
 
 from tsmissing.control.checks import shape_of
-from tsmissing.control.rollout import compiled, draw, full_products, require_finite, roll
+from tsmissing.control.rollout import (
+    compiled,
+    draw,
+    full_products,
+    require_finite,
+    roll,
+    standard_error,
+)
 from tsmissing.control.system import Problem, System, as_floats, system_of
 from tsmissing.errors import InputError, require_whole
 
@@ -29,7 +36,7 @@ class Episodes:
     @property
     def error(self) -> float:
         """The standard error of `cost`."""
-        return float(self.costs.sum(1).std() / len(self.costs) ** 0.5)
+        return standard_error(self.costs.sum(1))
 
 
 def simulate(

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from tsmissing.control.checks import (
+    check_result,
     checked_bounds,
     per_component,
     require_shape,
@@ -46,16 +47,15 @@ class System:
     def __post_init__(self) -> None:
         require_whole("horizon", self.horizon, 1)
         require_within("discount", self.discount, 0, 1, above=True)
-        states, key, state, action = _examples("reset(key)", self.reset, self.actions)
+        key, state, action = _examples("reset(key)", self.reset, self.actions)
         shapes = shape_of("step(state, action, key)", self.step, state, action, key, pair=True)
-        require_shape("The state from step", shapes[0], (states,))
+        require_shape("The state from step", shapes[0], state.shape)
         require_shape("The cost from step", shapes[1], ())
-        observed = shape_of("observe(state)", self.observe, state)
-        require_shape("The result of observe", observed, None)
+        observed = check_result("observe(state)", self.observe, state)
         settled = {
-            "states": states,
+            "states": len(state),
             "observations": observed[0],
-            "noise": per_component("noise", self.noise, states, zero=True),
+            "noise": per_component("noise", self.noise, len(state), zero=True),
             "bounds": checked_bounds(self.bounds, self.actions),
         }
         for name, value in settled.items():
@@ -88,10 +88,9 @@ class Problem:
     system: System = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        states, _, *pair = _examples("start(key)", self.start, self.actions)
-        for name, function, wanted in (("plant", self.plant, (states,)), ("cost", self.cost, ())):
-            found = shape_of(f"{name}(state, action)", function, *pair)
-            require_shape(f"The result of {name}", found, wanted)
+        _, state, action = _examples("start(key)", self.start, self.actions)
+        check_result("plant(state, action)", self.plant, state, action, shape=state.shape)
+        check_result("cost(state, action)", self.cost, state, action, shape=())
 
         def step(state: Array, action: Array, key: Array) -> tuple[Any, Any]:
             return self.plant(state, action), self.cost(state, action)
@@ -112,9 +111,7 @@ def as_floats(value: Any) -> Array:
 
 
 def _examples(name: str, reset: Callable[[Array], Any], actions: int) -> tuple[Any, ...]:
-    """The number of states, then a key, a state and an action to try functions on."""
+    """A key, a state and an action to try functions on."""
     require_whole("actions", actions, 1)
     key = jax.eval_shape(jax.random.key, 0)
-    shape = shape_of(name, reset, key)
-    require_shape(f"The result of {name}", shape, None)
-    return shape[0], key, np.zeros(shape), np.zeros(actions)
+    return key, np.zeros(check_result(name, reset, key)), np.zeros(actions)

@@ -90,15 +90,8 @@ def act(controller: Controller, weights: Array, inputs: Array, noise: Array) -> 
     return controller.action(controller.weighted(weights).output(inputs) + noise)
 
 
-def checked_update(
-    rule: Rule, controller: Controller, memory: Memory, step: Step
-) -> tuple[Memory, Array]:
-    """`update`, and whether what it learned is finite."""
-    memory = update(rule, controller, memory, step)
-    return memory, jnp.isfinite(memory.weights.sum() + memory.power + memory.moments.gram.sum())
-
-
-def update(rule: Rule, controller: Controller, memory: Memory, step: Step) -> Memory:
+def update(rule: Rule, controller: Controller, memory: Memory, step: Step) -> tuple[Memory, Array]:
+    """The memory after one more step, and whether what it learned is finite."""
     inputs, following = step.before, step.after
     output, back = jax.vjp(lambda w: controller.weighted(w).output(inputs), memory.weights)
     trace = rule.trace_decay * memory.trace + back(_score(controller, output, step))[0]
@@ -122,7 +115,8 @@ def update(rule: Rule, controller: Controller, memory: Memory, step: Step) -> Me
     weights = memory.weights + change
 
     average = _blend(memory.average, weights, AVERAGED * steps, np.inf)
-    return Memory(steps, weights, average, trace, gradient, power, moments, critic, state)
+    finite = jnp.isfinite(weights.sum() + power + moments.gram.sum())
+    return Memory(steps, weights, average, trace, gradient, power, moments, critic, state), finite
 
 
 def _score(controller: Controller, output: Array, step: Step) -> Array:

@@ -15,7 +15,7 @@ from tsmissing.control.checks import require_optimizer, require_within
 from tsmissing.control.experiment import Experiment, finite_gradient, spread_of
 from tsmissing.control.gradients import Trial
 from tsmissing.control.policy import Controller, Policy, controller_of
-from tsmissing.control.rollout import Batch, compiled, full_products, require_finite
+from tsmissing.control.rollout import Batch, compiled, full_products, require_finite, standard_error
 from tsmissing.control.system import Problem, System, system_of
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.numerics.runtime import concatenate
@@ -99,13 +99,13 @@ def train(
             controller = pilot.standardised(experiment, controller, exploration)
         experiment.require_noise_where_actions_act(controller)
         loop = _Loop(experiment, controller, exploration, planned, penalty, optimizer, callback)
+        now = controller
         for quarter in range(1, 1 + (MOST_QUARTERS if iterations is None else QUARTERS)):
-            before, now = loop.settled, loop.advance(quarter * planned // QUARTERS)
+            before, now = now, loop.advance(quarter * planned // QUARTERS)
             if quarter >= QUARTERS:
-                result = loop.judge(before, now, tolerance)
+                result, growth = loop.judge(before, now, tolerance)
                 if result.converged:
                     return result
-        growth = _growth(loop.test)
     if growth > BLOWN_UP:
         raise InputError(
             "The rollouts blow up, and training found no controller that stops them. Check that "
@@ -137,7 +137,7 @@ class _Loop:
             gradient = experiment.gradient(trial) + 2 * penalty * trial.controller.weights
             return gradient if optimizer else descent.natural(trial, gradient)
 
-        self.experiment, self.controller, self.settled = experiment, controller, controller
+        self.experiment, self.controller = experiment, controller
         self.spread, self.planned = spread_of(exploration, controller), planned
         self.penalty, self.callback, self.direction = penalty, callback, compiled(direction)
         if optimizer:
@@ -149,23 +149,24 @@ class _Loop:
     def advance(self, until: int) -> Controller:
         """Step on, and return the average of the weights on the way, which is less noisy."""
         weights = [self._step() for _ in range(len(self.history), until)]
-        self.settled = self.controller.weighted(np.mean(weights, 0))
-        return self.settled
+        return self.controller.weighted(np.mean(weights, 0))
 
-    def judge(self, before: Controller, now: Controller, tolerance: float | None) -> Result:
-        """Compare on the same fresh episodes. The last weights may beat their average."""
+    def judge(
+        self, before: Controller, now: Controller, tolerance: float | None
+    ) -> tuple[Result, float]:
+        """The best of these and the last weights on the same fresh episodes, and its `_growth`."""
         draws = [self.experiment.draw() for _ in range(TEST_BATCHES)]
         candidates = before, now, self.controller
         runs = [concatenate([self.experiment.run(c, d) for d in draws], -1) for c in candidates]
         values = [self._value(r.costs.sum(0), c) for r, c in zip(runs, candidates, strict=True)]
         best = int(np.argmin(np.nan_to_num(np.mean(values, 1), nan=np.inf)))
-        self.test = require_finite(runs[best])
-        costs, fall = self.test.costs.sum(0, float), values[0] - values[best]
+        growth = _growth(require_finite(runs[best]))
+        costs, fall = runs[best].costs.sum(0, float), values[0] - values[best]
         allowed = TOLERANCE * abs(values[best].mean()) if tolerance is None else tolerance
-        converged = fall.mean() <= allowed + min(_error(fall), _error(costs))
-        converged = bool(converged and _growth(self.test) <= GROWING)
-        history = np.array(self.history)
-        return Result(candidates[best], float(costs.mean()), _error(costs), history, converged)
+        level = fall.mean() <= allowed + min(standard_error(fall), standard_error(costs))
+        cost, error, history = float(costs.mean()), standard_error(costs), np.array(self.history)
+        converged = bool(level and growth <= GROWING)
+        return Result(candidates[best], cost, error, history, converged), growth
 
     def _step(self) -> np.ndarray:
         experiment, controller = self.experiment, self.controller
@@ -197,10 +198,6 @@ class _Loop:
 
     def _value(self, totals: np.ndarray, controller: Controller) -> np.ndarray:
         return totals + self.penalty * np.sum(controller.weights**2)
-
-
-def _error(values: np.ndarray) -> float:
-    return float(values.std() / len(values) ** 0.5)
 
 
 def _growth(batch: Batch) -> float:
