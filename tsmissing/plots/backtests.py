@@ -21,7 +21,7 @@ def draw_backtest(scores: pd.DataFrame, level: float, ax: Any) -> Any:
         own = scores[(scores["variable"] == variable) & (scores["task"] == task)]
         for method, rows in own.groupby("method", sort=False):
             style = {"color": SERIES[methods.index(method)], "lw": 1 + (method == methods[0])}
-            (lines[method],) = panel.plot(rows["horizon"], rows[measure], ".-", **style)
+            lines[method] = panel.plot(rows["horizon"], rows[measure], ".-", **style)[0]
         panel.set(xlabel=AXIS_NAMES[task], ylabel=f"CRPS of {text_of(variable)}", ylim=0)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if measure == "coverage":

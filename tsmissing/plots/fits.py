@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsmissing.data.readings import Readings, Record
+from tsmissing.data.readings import Readings
 from tsmissing.errors import InputError
 from tsmissing.plots import canvas
 from tsmissing.plots.function import draw_function
@@ -85,21 +85,17 @@ def _coordinate(axis: str, label: Any) -> str:
 
 def _calibration(fit: "Fit", ax: Any) -> Any:
     """Hide some readings, fill them with the weights as they are, and score the intervals."""
-    record: Record = fit._record
-    rng = np.random.default_rng(0)
+    record, rng = fit._record, np.random.default_rng(0)
     table, read = record.table, np.flatnonzero(record.table.observed)
     count = min(int(HIDDEN_SHARE * len(read)), MOST_HIDDEN)
     if not count:
-        raise InputError(
-            "There are too few readings to hide any. Calibration needs a longer series."
-        )
+        raise InputError("There are too few readings to hide any. Use a longer series.")
     values = table.values.copy()
     values.flat[rng.choice(read, count, replace=False)] = np.nan
     parts = values, record.errors.values, record.lower.values, record.upper.values
     history = Readings(*(table.label(part, table.index) for part in parts))
-    return fit.impute(history, draws=CALIBRATION_DRAWS).plot_calibration(
-        table.label(table.values, table.index), ax
-    )
+    truth = table.label(table.values, table.index)
+    return fit.impute(history, draws=CALIBRATION_DRAWS).plot_calibration(truth, ax)
 
 
 KINDS: dict[str, Callable[["Fit", Any], Any]] = {

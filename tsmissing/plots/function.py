@@ -40,10 +40,7 @@ def draw_function(fit: "Fit", ax: Any) -> Any:
     grids = np.linspace(inputs.min(0), inputs.max(0), POINTS).T[:count]
     curves = np.stack([f(along(i, grid)) for i, grid in enumerate(grids)], 1)
     low, middle, high = np.quantile(curves, [0.05, 0.5, 0.95], axis=0)  # (inputs, points, states)
-    effect = np.ptp(middle, axis=1)
-    effect = (effect / np.maximum(effect.max(0), 1e-300)).max(1)
-    strongest = np.argsort(-effect, kind="stable")[:MOST_INPUTS]
-    shown = np.sort(strongest[effect[strongest] >= LEAST_EFFECT * effect.max()])
+    shown = _strongest_inputs(middle)
 
     rows, columns = middle.shape[2], len(shown)
     size = (max(2 + 3 * columns, 6), 1 + 3.2 * rows)
@@ -70,6 +67,14 @@ def draw_function(fit: "Fit", ax: Any) -> Any:
             axes.set_ylabel(f"next {canvas.text_of(problem.names[state])}{rest}")
     canvas.legend_above(panels[0])
     return ax
+
+
+def _strongest_inputs(curves: np.ndarray) -> np.ndarray:
+    """Those that move some state most, in their own order. `curves` is (inputs, points, states)."""
+    effect = np.ptp(curves, axis=1)
+    effect = (effect / np.maximum(effect.max(0), 1e-300)).max(1)
+    strongest = np.argsort(-effect, kind="stable")[:MOST_INPUTS]
+    return np.sort(strongest[effect[strongest] >= LEAST_EFFECT * effect.max()])
 
 
 def _visited(fit: "Fit") -> tuple[np.ndarray, ...]:

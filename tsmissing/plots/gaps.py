@@ -32,10 +32,8 @@ def draw_gaps(record: Record, ax: Any) -> Any:
         for row, share in enumerate(shares.T):
             top = row + 0.4 - 0.8 * np.append(share, share[-1])
             strips.fill_between(edges, row + 0.4, top, step="post", color=colour, lw=0)
-    gaps = np.mean(~table.observed, 0)
-    names = [
-        f"{canvas.text_of(n)}\n{g:.1%} missing" for n, g in zip(table.names, gaps, strict=True)
-    ]
+    missing = zip(table.names, np.mean(~table.observed, 0), strict=True)
+    names = [f"{canvas.text_of(name)}\n{share:.1%} missing" for name, share in missing]
     strips.set_yticks(range(count), names, fontsize="small")
     strips.set_ylim(count - 0.5, -0.5)
     canvas.label_time(strips, table.index)

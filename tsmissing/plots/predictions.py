@@ -45,8 +45,11 @@ def draw_prediction(
             _fills(axes, times, means[i], own[level], table.gap_lengths()[:, i], level)
         axes.set_ylabel(canvas.text_of(table.names[i]))
     canvas.label_time(panels[-1], prediction.index)
-    handles = (zip(*reversed(a.get_legend_handles_labels()), strict=True) for a in panels)
-    canvas.legend_above(panels[0], list(dict(pair for pairs in handles for pair in pairs).values()))
+    by_label: dict[str, Any] = {}
+    for axes in panels:
+        handles, labels = axes.get_legend_handles_labels()
+        by_label.update(zip(labels, handles, strict=True))
+    canvas.legend_above(panels[0], list(by_label.values()))
     return ax
 
 

@@ -1,4 +1,4 @@
-"""The file: an uncompressed NumPy archive of plain arrays, one of which is a JSON manifest.
+"""The file: an uncompressed zip of a JSON manifest and plain NumPy arrays.
 
 It holds the settled model, the readings and the draws. All else is rebuilt from those.
 """
@@ -39,11 +39,9 @@ def write_fit(fit: Fit, file: BinaryIO) -> None:
     manifest["outline"] = _outline(fit._problem, fit._record)
     if encoder.left_out:
         manifest["check"] = encoder.encode(_behaviour(fit), "check")
-    text = json.dumps(
-        {"product": PRODUCT, "format": FORMAT, "passed": [*encoder.left_out]} | manifest
-    )
+    header = {"product": PRODUCT, "format": FORMAT, "passed": [*encoder.left_out]}
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("manifest.json"), text)
+        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(header | manifest))
         for number, array in enumerate(encoder.arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)

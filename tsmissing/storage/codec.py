@@ -5,6 +5,7 @@ Anything but a plain number or string is a list: a tag, then what it takes to re
 
 import dataclasses
 import datetime
+import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
@@ -26,13 +27,12 @@ MODULES = (
 
 
 @cache
-def own_classes() -> dict[str, type]:
+def _own_classes() -> dict[str, type]:
     """By bare name, so that a class may move to another module."""
-    modules = [import_module(f"tsmissing.{name}") for name in MODULES]
-    found = [
-        v for m in modules for v in vars(m).values() if getattr(v, "__module__", "") == m.__name__
-    ]
-    found += [getattr(tsm, name) for name in tsm.__all__ if name[0].isupper()]
+    found = [getattr(tsm, name) for name in tsm.__all__ if name[0].isupper()]
+    for name in MODULES:
+        module = import_module(f"tsmissing.{name}")
+        found += [v for v in vars(module).values() if inspect.getmodule(v) is module]
     records = (k for k in found if dataclasses.is_dataclass(k) or hasattr(k, "_fields"))
     return {kind.__name__: kind for kind in records if isinstance(kind, type)}
 
@@ -61,15 +61,13 @@ class Encoder:
         if isinstance(value, np.ndarray | jax.Array):
             self.arrays.append(np.asarray(value))
             return ["array", len(self.arrays) - 1]
-        if own_classes().get(kind) is type(value):
+        if _own_classes().get(kind) is type(value):
             return ["own", kind, by_name({f: getattr(value, f) for f in _fields(type(value))})]
         if isinstance(value, tuple | list):
             return ["tuple" if isinstance(value, tuple) else "list", *each(value)]
         if isinstance(value, Mapping):
-            return [
-                "dict",
-                *([self.encode(k, name), self.encode(v, str(k))] for k, v in value.items()),
-            ]
+            pairs = ([self.encode(k, name), self.encode(v, str(k))] for k, v in value.items())
+            return ["dict", *pairs]
         if parts := _pandas_parts(value):
             return [parts[0], *each(parts[1:])]
         if (arguments := priors.arguments_of(value)) is not None:
@@ -100,7 +98,7 @@ class Decoder:
         if tag == "dict":
             return {self.decode(key): self.decode(value) for key, value in rest}
         if tag in ("own", "prior"):  # a field that is absent takes its default
-            kind = own_classes()[rest[0]] if tag == "own" else priors.CLASSES[rest[0]]
+            kind = _own_classes()[rest[0]] if tag == "own" else priors.CLASSES[rest[0]]
             return kind(**{name: self.decode(value) for name, value in rest[1].items()})
         return _BUILDERS[tag](*map(self.decode, rest))
 
