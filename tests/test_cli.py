@@ -16,6 +16,7 @@ from tsmissing.cli import cache, inputs, main, outputs
 from tsmissing.cli.flags import parser
 
 COLUMNS = ["time", "variable", "mean", "median", "std", "lower", "upper"]
+ENV = os.environ | {"PYTHONPATH": os.path.dirname(tsm.__path__[0])}
 
 
 @pytest.fixture(autouse=True)
@@ -105,9 +106,8 @@ def test_last_rows_with_only_covariates_are_the_future(daily):
     frame = daily.to_frame().assign(rain=np.sin(np.arange(len(daily))))
     frame.iloc[-3:, 0] = np.nan
     frame.to_csv("in.csv")
-    args = parser().parse_args(["impute", "in.csv", "--covariate=RAIN", "--errors=0.5"])
-    readings, covariates = inputs.read_file(args)
-    history = inputs.before_the_future(readings, covariates)
+    line = "forecast in.csv --horizon=3 --covariate=RAIN --errors=0.5"
+    history, covariates = inputs.read_file(parser().parse_args(line.split()))
     assert list(history.values) == ["level"] and history.errors == 0.5
     assert list(history.values.index) == list(daily.index[:-3])
     assert list(covariates["rain"]) == list(frame["rain"])
@@ -134,8 +134,7 @@ def test_inspect_starts_no_jax(daily):
         "import sys; from tsmissing.cli import main; main(['inspect', 'in.csv', '--json']); "
         "sys.exit(bool({'jax', 'scipy', 'matplotlib'} & set(sys.modules)))"
     )
-    env = os.environ | {"PYTHONPATH": os.path.dirname(tsm.__path__[0])}
-    found = json.loads(subprocess.check_output([sys.executable, "-c", script], env=env))
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script], env=ENV))
     assert (found["rows"], found["next"]) == (56, "2024-02-26T00:00:00")
     level = found["variables"]["level"]
     assert (level["missing"], level["gaps"], level["longest_gap"]) == (6, 4, 3)
@@ -157,9 +156,23 @@ def test_a_broken_run_leaves_the_old_outputs(run, folder, monkeypatch, error, st
     for name in ("out.csv", "out.png"):
         (folder / name).write_text("old")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    monkeypatch.setattr(outputs, "picture_writer", lambda *_: break_off)
+    monkeypatch.setattr(outputs, "picture", lambda path, _: {path: break_off})
     run("impute --model in.tsm --out out.csv --plot out.png", status)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_an_interrupted_program_skips_the_shutdown_that_a_compilation_would_crash():
+    script = """
+import _thread, atexit, os, signal, sys
+from tsmissing.cli import inputs, main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+inputs.read_file = lambda args: _thread.interrupt_main()
+atexit.register(os._exit, 139)
+sys.exit(main())
+"""
+    command = [sys.executable, "-c", script, "inspect", "in.csv"]
+    ended = subprocess.run(command, env=ENV, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (130, "tsmissing: Interrupted.\n")
 
 
 @pytest.mark.parametrize(
@@ -171,6 +184,7 @@ def test_a_broken_run_leaves_the_old_outputs(run, folder, monkeypatch, error, st
         ("in.csv --start=2024-01-05", "after the last row"),
         ("in.csv --total=often", "not a spacing"),
         ("in.csv --total=hour", "shorter than a step"),
+        ("in.csv --total=0", "--total must be"),
         ("in.csv --level=90", "between 0 and 1"),
         ("in.csv --value=z", "no column 'z'"),
         ("in.csv --dynamics=linear --hidden=3", "no hidden units"),

@@ -73,6 +73,7 @@ SPELLINGS = {
     "blank rows": "\n\n".join(LINES) + "\n,\n,\n",
     "total": CLEAN + "Total,16010\nSource: the weir\n",
     "joined": "\n".join([*LINES[:20], *LINES[:1], *LINES[15:]]),
+    "joined with marks": "\n".join([*LINES[:20], "\ufeff" + LINES[0], *LINES[20:]]),
     "newest first": "\n".join([LINES[0], *LINES[:0:-1]]),
     "absent rows": written(FLOW.dropna()),
     "time last": "\n".join(",".join(line.split(",")[::-1]) for line in LINES),
@@ -179,7 +180,10 @@ def test_a_table_of_years_by_months_is_one_series():
     same(read("\n".join([f"Year,{months}", *rows])), expected)
 
 
-@pytest.mark.parametrize("text", ["y\n\n1.5\n\nNA\n2.25\n", "Level\n\ny\n\n1,5\n \n-\n2,25"])
+@pytest.mark.parametrize(
+    "text",
+    ["y\n\n1.5\n\nNA\n2.25\n", "Level\n\ny\n\n1,5\n \n-\n2,25", "y\n\n1,5\n#NV\n#N/D\n2,25\n"],
+)
 def test_a_blank_line_in_a_lone_column_is_a_gap(text):
     np.testing.assert_array_equal(read(text).values, [NAN, 1.5, NAN, NAN, 2.25])
 
@@ -202,6 +206,24 @@ def test_freq_averages_irregular_rows():
 
 
 @pytest.mark.parametrize(
+    ("times", "freq", "means"),
+    [
+        ([0, 1, 2, 3, 4, 5], 2, [0.5, 2.5, 4.5]),
+        ([0.1, 0.2, 0.3, 0.4, 0.5, 0.6], 0.2, [0.5, 2.5, 4.5]),
+        ([0, 9, 21, 28], 10, [0, 1, 2, 3]),
+    ],
+)
+def test_freq_gives_numbered_steps_equal_shares(times, freq, means):
+    text = "time,y\n" + "".join(f"{time},{i}\n" for i, time in enumerate(times))
+    assert list(read(text, freq=freq).values) == means
+
+
+def test_a_note_with_commas_may_follow_a_long_table():
+    y = pd.Series(np.sin(np.arange(500)), pd.date_range("2024", periods=500))
+    same(read(written(y) + "Source: weir, county, 2024\n"), y)
+
+
+@pytest.mark.parametrize(
     ("cells", "missing"),
     [
         ([-3.5, 4, -9999, 12, -999.9], [-9999, -999.9]),
@@ -219,6 +241,12 @@ def test_codes_are_told_from_readings(cells, missing):
     np.testing.assert_array_equal(readings.values, [NAN if c in missing else c for c in cells])
     assert all(f"{code:g}" in "".join(readings.notices) for code in missing)
     np.testing.assert_array_equal(read(daily(*cells), keep_codes=True).values, cells)
+
+
+def test_a_suspected_code_can_be_declared_as_the_notice_says():
+    text = daily(*range(12), -1234567, -1234567)
+    code = re.search(r"--na=(.*)\.", read(text).notices[0])[1]
+    assert read(text, na=code).values.isna().sum() == 2
 
 
 def test_words_limits_and_declared_codes():
@@ -244,6 +272,18 @@ def test_a_doubtful_mark_is_settled_by_the_user():
         read(text)
     assert list(read(text, decimal=".").values) == [1234, 987, 2500]
     assert list(read(text, decimal=",").values) == [1.234, 987, 2.5]
+    timed = read("time\ty\n1,000\t4\n1,125\t2\n1,250\t7\n", decimal=",")
+    assert list(timed.values.index) == [1, 1.125, 1.25]
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbook_s_own_numbers_ignore_the_decimal_comma_of_its_text(decimal):
+    book = openpyxl.Workbook()
+    for row in [("time", "typed", "text"), (1, 1.234, "1,5"), (2, 2.345, "2,5"), (3, 3, "3,25")]:
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    values = tsm.read(io.BytesIO(file.getvalue()), decimal=decimal).values
+    assert values.to_dict("list") == {"typed": [1.234, 2.345, 3], "text": [1.5, 2.5, 3.25]}
 
 
 def test_a_workbook_with_notes_and_a_title(tmp_path):
@@ -258,7 +298,7 @@ def test_a_workbook_with_notes_and_a_title(tmp_path):
     book.save(tmp_path / "weir.xlsx")
     same(tsm.read(tmp_path / "weir.xlsx"))
     with pytest.raises(tsm.InputError, match=r"Choose from.*Data"):
-        tsm.read(tmp_path / "weir.xlsx", sheet="Other")
+        tsm.read(tmp_path / "weir.xlsx", sheet=0)
 
 
 def test_parquet_keeps_its_zone(tmp_path):
@@ -267,6 +307,9 @@ def test_parquet_keeps_its_zone(tmp_path):
     readings = tsm.read(tmp_path / "a.parquet")
     same(readings, y)
     assert str(readings.values.index.tz) == "Asia/Tokyo"
+    y.to_frame("flow").assign(sent=y.index).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(tsm.InputError, match=r"'sent'.*not a number"):
+        tsm.read(tmp_path / "b.parquet", value="sent")
 
 
 @pytest.mark.parametrize(
@@ -301,6 +344,8 @@ def test_another_encoding_must_be_named(encoding):
         (daily("1.5D+02", "2.5D+01", "4.0D+01"), {}, "not a number"),
         ("Tag,y\n1. Mai 2023,2\n3. Mai 2023,5\n", {}, "line 2.*not a date"),
         (daily(1, "2k", 3), {}, "'2k'"),
+        (daily(1, "2.5 #checked", 3), {}, "line 3.*not a number"),
+        ("t,y\n1,4\n2,3\n", {"freq": pd.Timedelta("1h")}, "not dates"),
         (daily(1, 2), {"value": "z"}, "no column 'z'.*'y'"),
         (daily(1, 2), {"tz": "Mars/Olympus"}, "not a time zone"),
         (daily(1, 2), {"freq": "often"}, "not a spacing"),

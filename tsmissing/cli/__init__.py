@@ -17,12 +17,12 @@ REFUSED, UNCONVERGED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Without `argv` this is the program itself, which may set up its own process."""
+    """Without `argv` this is the program itself, which may set up and end its own process."""
     args = parser().parse_args(argv)
-    if argv is None and args.command != "inspect":
-        keep_compilations()
-    command = getattr(import_module("tsmissing.cli.commands"), args.command)
     try:
+        if argv is None and args.command != "inspect":
+            keep_compilations()
+        command = getattr(import_module("tsmissing.cli.commands"), args.command)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # it is printed as a notice
             return 0 if command(args) else UNCONVERGED
@@ -34,9 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _stop("Memory ran out. Use part of the series, or a shorter horizon.", REFUSED)
     except KeyboardInterrupt:
-        return _stop("Interrupted.", INTERRUPTED)
+        _stop("Interrupted.", INTERRUPTED)
+        if argv is None:  # JAX may still be compiling: Python's shutdown would wait, then crash
+            os._exit(INTERRUPTED)
+        return INTERRUPTED
 
 
 def _stop(message: str, status: int) -> int:
-    print(f"tsmissing: {message}", file=sys.stderr)
+    print(f"tsmissing: {message}", file=sys.stderr, flush=True)
     return status

@@ -17,23 +17,21 @@ METHODS = {
 def parser() -> ArgumentParser:
     top = ArgumentParser(prog="tsmissing", description="Forecast and fill time series with gaps.")
     commands = top.add_subparsers(dest="command", required=True)
-    for name, (purpose, *groups) in COMMANDS.items():
+    for name, (usage, purpose, groups) in COMMANDS.items():
         command = commands.add_parser(
             name,
             help=purpose,
+            usage=f"%(prog)s {usage} [flags]",
             description=f"{purpose[0].upper()}{purpose[1:]}.",
             allow_abbrev=False,
         )
-        usage = dict.fromkeys(("forecast", "backtest"), "FILE --horizon N")
-        usage |= {"fit": "FILE --out MODEL", "demo": "[FOLDER]"}
-        command.usage = f"%(prog)s {usage.get(name, 'FILE')} [flags]"
         for group in groups:
             group(command)
     return top
 
 
 def _reading(command: ArgumentParser) -> None:
-    optional = "?" if command.prog.endswith(("forecast", "impute")) else None
+    optional = "?" if command.prog.endswith(("forecast", "impute")) else None  # given --model
     kinds = "delimited text, .xlsx or Parquet; - for standard input"
     command.add_argument("file", metavar="FILE", nargs=optional, help=kinds)
     add = command.add_argument_group("reading (by default, recognised from the file)").add_argument
@@ -69,9 +67,7 @@ def _modelling(command: ArgumentParser) -> None:
     add("--trend", action=BooleanOptionalAction, help="a level and slope that may drift")
     add("--drift", action=BooleanOptionalAction, help="let the season's shape drift too")
     add("--spikes", action=BooleanOptionalAction, help="keep lone leaps out of the dynamics")
-    add(
-        "--transform", type=_transform, metavar="HOW", help="log, sqrt, nonnegative, none, or 0,100"
-    )
+    add("--transform", type=_transform, metavar="HOW", help="log, sqrt, nonnegative, none or 0,100")
     add("--hidden-states", type=int, metavar="N", help="parts of the state never measured")
     add("--delays", type=_list(int), metavar="STEPS", help="at which covariates act, such as 0,1")
     add = command.add_argument_group("training", argument_default=SUPPRESS).add_argument
@@ -85,11 +81,9 @@ def _modelling(command: ArgumentParser) -> None:
 def _predicting(command: ArgumentParser) -> None:
     command.add_argument("--model", type=Path, help="made by `fit`; FILE is then its history")
     add = command.add_argument_group("results").add_argument
-    add("--out", type=Path, metavar="FILE", help="the table: CSV, .tsv, .xlsx or .parquet")
-    add("--plot", type=Path, metavar="FILE", help="a picture: .png, .svg or .pdf")
+    _results(add)
     add("--draws", type=Path, metavar="FILE", help="a table with a column for each joint draw")
     add("--draw-count", type=int, default=100, metavar="N", help="in that table (default: 100)")
-    add("--level", type=_number, default=0.9, metavar="P", help="of the interval (default: 0.9)")
     add("--exceed", type=_number, metavar="X", help="add the probability of a value above X")
     add("--total", metavar="PERIOD", help="give sums by day, month, year, N steps, or all")
     add("--signal", action="store_true", help="leave out measurement noise")
@@ -101,14 +95,18 @@ def _collecting(command: ArgumentParser) -> None:
     add("--resume", type=Path, metavar="FOLDER", help="keep finished fits there, and reuse them")
 
 
+def _results(add: Callable[..., Any]) -> None:
+    add("--out", type=Path, metavar="FILE", help="the table: CSV, .tsv, .xlsx or .parquet")
+    add("--plot", type=Path, metavar="FILE", help="a picture of it: .png, .svg or .pdf")
+    add("--level", type=_number, default=0.9, metavar="P", help="of the interval (default: 0.9)")
+
+
 def _backtesting(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--horizon", type=int, required=True, metavar="N", help="how many steps to predict")
     add("--origins", type=int, default=10, metavar="N", help="how many forecasts (default: 10)")
     add("--future-covariates", action="store_true", help="hand forecasts the realised ones")
-    add("--level", type=_number, default=0.9, metavar="P", help="of the interval (default: 0.9)")
-    add("--out", type=Path, metavar="FILE", help="the table: CSV, .tsv, .xlsx or .parquet")
-    add("--plot", type=Path, metavar="FILE", help="the scores against the horizon")
+    _results(add)
 
 
 def _forecasting(command: ArgumentParser) -> None:
@@ -135,21 +133,19 @@ def _demonstrating(command: ArgumentParser) -> None:
     command.add_argument("folder", type=Path, nargs="?", default=Path("demo"), metavar="FOLDER")
 
 
-# Each is run by the function of its name in `commands`.
-COMMANDS: dict[str, tuple[Any, ...]] = {
-    "forecast": (
-        "predict the next readings",
-        _forecasting,
-        _predicting,
-        _collecting,
-        _reading,
-        _modelling,
+_PREDICTING = (_predicting, _collecting, _reading, _modelling)
+# Usage, purpose and groups of flags. Each is run by the function of its name in `commands`.
+COMMANDS = {
+    "forecast": ("FILE --horizon N", "predict the next readings", (_forecasting, *_PREDICTING)),
+    "impute": ("FILE", "fill the gaps", (_imputing, *_PREDICTING)),
+    "backtest": (
+        "FILE --horizon N",
+        "score forecasts and fills beside baselines",
+        (_backtesting, _reading, _modelling),
     ),
-    "impute": ("fill the gaps", _imputing, _predicting, _collecting, _reading, _modelling),
-    "backtest": ("score forecasts and fills beside baselines", _backtesting, _reading, _modelling),
-    "inspect": ("show what is read: grid, gaps and notices", _inspecting, _reading),
-    "fit": ("learn a model and save it", _saving, _reading, _modelling),
-    "demo": ("forecast two years of the Mauna Loa CO2 record", _demonstrating),
+    "inspect": ("FILE", "show what is read: grid, gaps and notices", (_inspecting, _reading)),
+    "fit": ("FILE --out MODEL", "learn a model and save it", (_saving, _reading, _modelling)),
+    "demo": ("[FOLDER]", "forecast two years of the Mauna Loa CO2 record", (_demonstrating,)),
 }
 
 

@@ -18,6 +18,7 @@ from tsmissing.errors import InputError
 
 NUMBER = r"\d*\.?\d+([eE][-+]?\d+)?"
 AS_THEY_ARE = ("lags", "season", "trend", "drift", "spikes", "transform", "hidden_states", "delays")
+# From a flag to the field that it sets.
 NOISE = {"noise_scale": "scale", "varying_noise": "varying"}
 SAMPLING = {"chains": "chains", "warmup": "warmup", "samples": "draws"}
 FITTING = (*AS_THEY_ARE, *NOISE, *SAMPLING, "dynamics", "hidden", "noise")
@@ -32,19 +33,13 @@ def read_file(args: Namespace, like: Record | None = None) -> tuple[Readings, pd
 def sheets_by_id(args: Namespace) -> dict[str, Sheet]:
     sheet = _sheet(args)
     column = sheet.find(args.id)
-    blank, rest = sheet.is_blank(column), sheet.cells.drop(columns=column)
-    if (lost := blank & ~np.all([sheet.is_blank(name) for name in sheet.names], 0)).any():
+    blank = sheet.is_blank(column)
+    if (lost := blank & ~sheet.blank_rows()).any():
         sheet.refuse(column, lost, "but every row needs an id. Fill it in.")
-    groups = rest[~blank].groupby(
-        sheet.cells[column][~blank].astype(str).str.strip().array, sort=False
-    )
+    rows = sheet.cells[~blank]
+    ids = rows[column].astype(str).str.strip().array
+    groups = rows.drop(columns=column).groupby(ids, sort=False)
     return {str(name): replace(sheet, cells=cells) for name, cells in groups}
-
-
-def _sheet(args: Namespace) -> Sheet:
-    if args.file is None:
-        raise InputError("Name a FILE to read, or a saved model with --model.")
-    return open_sheet(args.file, args.encoding, args.sheet)
 
 
 def read_sheet(
@@ -69,20 +64,21 @@ def read_sheet(
     )
     readings, driving = request.applied_to(sheet)
     if driving is not None and args.command == "forecast":
-        readings = before_the_future(readings, driving)
-    return replace(readings, errors=float(errors[0])) if constant else readings, driving
+        readings = _before_the_future(readings, driving)
+    if constant:
+        readings = replace(readings, errors=float(errors[0]))
+    return readings, driving
 
 
-def before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
+def _before_the_future(readings: Readings, covariates: pd.DataFrame) -> Readings:
     """Last rows that hold covariates but no readings are the forecast's, not the history's."""
     record = Record.of(readings)
     stop = np.flatnonzero(record.informed.any(1))[-1] + 1
     if covariates.iloc[stop:].isna().to_numpy().all():
         return readings
     timed = {k: v.iloc[:stop] for k, v in vars(readings).items() if isinstance(v, pd.DataFrame)}
-    said = (
-        f"The rows from {covariates.index[stop]} on hold only covariates, so they are the future."
-    )
+    first = covariates.index[stop]
+    said = f"The rows from {first} on hold only covariates, so they are the future."
     return replace(readings, **timed, notices=(*readings.notices, said))
 
 
@@ -121,6 +117,12 @@ def refuse_fitting_flags(args: Namespace) -> None:
         if name in args:
             flag = name.replace("_", "-")
             raise InputError(f"--model is fitted already. Drop --{flag}, or fit another.")
+
+
+def _sheet(args: Namespace) -> Sheet:
+    if args.file is None:
+        raise InputError("Name a FILE to read, or a saved model with --model.")
+    return open_sheet(args.file, args.encoding, args.sheet)
 
 
 def _renamed(given: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from tsmissing.data.files.atomic import replacing
-from tsmissing.data.files.sources import extra
+from tsmissing.data.files.sources import import_extra
 from tsmissing.errors import InputError
 
 PICTURES = (".png", ".svg", ".pdf")
 EXTRAS = {".xlsx": ("openpyxl", "excel"), ".parquet": ("pyarrow", "parquet")}
-SHEET_SIZE = (1_048_575, 16_383)  # below the header, and beside the times
+SHEET_ROWS, SHEET_COLUMNS = 1_048_575, 16_383  # below the header, and beside the times
+FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 Writer = Callable[[BinaryIO], object]
 
@@ -37,21 +38,19 @@ def check_paths(args: Namespace) -> None:
         folder = path.resolve().parent
         if path.is_dir() or not folder.is_dir():
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
-        needed = [path] * path.exists() + [folder] * (path.is_file() or not path.exists())
+        needed = [path] if path.exists() else [folder]
+        if path.is_file():  # its successor is drafted beside it
+            needed.append(folder)
         if not all(os.access(place, os.W_OK) for place in needed):
             raise InputError(f"Cannot write {path}: it or its folder is read-only. Choose another.")
         if flag == "plot" and path.suffix.lower() not in PICTURES:
             raise InputError(f"--plot must end in .png, .svg or .pdf, unlike {path}.")
         if needs := EXTRAS.get(path.suffix.lower()):
-            extra(*needs)
+            import_extra(*needs)
 
 
 def check_size(path: Path | None, rows: int, columns: int) -> None:
-    if (
-        path
-        and path.suffix.lower() == ".xlsx"
-        and (rows > SHEET_SIZE[0] or columns > SHEET_SIZE[1])
-    ):
+    if path and path.suffix.lower() == ".xlsx" and (rows > SHEET_ROWS or columns > SHEET_COLUMNS):
         raise InputError(f"{path} would be too large for Excel. Write CSV or Parquet instead.")
 
 
@@ -92,7 +91,11 @@ def table_writer(table: pd.DataFrame, path: Path) -> Writer:
     return lambda file: file.write(_delimited(table, "\t" if kind == ".tsv" else ",").encode())
 
 
-def picture_writer(draw: Callable[[], Any], path: Path) -> Writer:
+def picture(path: Path | None, draw: Callable[[], Any]) -> dict[Path, Writer]:
+    """The writer of --plot, if that was given."""
+    if path is None:
+        return {}
+
     def write(file: BinaryIO) -> None:
         import matplotlib.pyplot as plt  # slow to import
 
@@ -100,7 +103,7 @@ def picture_writer(draw: Callable[[], Any], path: Path) -> Writer:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
         plt.close(figure)
 
-    return write
+    return {path: write}
 
 
 def iso_times(index: pd.Index, dates: bool = True) -> pd.Index:
@@ -116,15 +119,10 @@ def iso_times(index: pd.Index, dates: bool = True) -> pd.Index:
 
 
 def _delimited(table: pd.DataFrame, delimiter: str) -> str:
-    # A spreadsheet would run a name that begins like a formula.
-    names = {
-        column: table[column]
-        .astype(str)
-        .str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
-        .array
-        for column in table.columns.intersection(["id", "variable"])
-    }
-    table = table.assign(**names).set_axis(iso_times(table.index))
+    table = table.set_axis(iso_times(table.index))
+    for column in table.columns.intersection(["id", "variable"]):
+        names = table[column].astype(str)  # a spreadsheet would run one that begins like a formula
+        table[column] = names.str.replace(FORMULA_START, r"'\1", regex=True).array
     return table.to_csv(sep=delimiter, lineterminator="\n")
 
 

@@ -14,6 +14,14 @@ MOST_STEPS = 2_000_000
 MOST_JITTER = 0.25  # of a step
 DAY, WEEK, YEAR = (pd.Timedelta(days=days) for days in (1, 7, 365.25))
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_WEEK = WEEK // pd.Timedelta(microseconds=1)
+_MONDAY = 4 * _WEEK // 7  # the first after 1970 began
+_PLACES_IN_A_MONTH = {
+    "MS": "first day",
+    "ME": "last day",
+    "BMS": "first weekday",
+    "BME": "last weekday",
+}
 
 
 @dataclass(frozen=True)
@@ -238,16 +246,6 @@ class WeekGrid(Grid):
         return weeks * len(slots) + found - 1, off / (self.step / pd.Timedelta(microseconds=1))
 
 
-_WEEK = WEEK // pd.Timedelta(microseconds=1)
-_MONDAY = 4 * _WEEK // 7  # the first after 1970 began
-_PLACES_IN_A_MONTH = {
-    "MS": "first day",
-    "ME": "last day",
-    "BMS": "first weekday",
-    "BME": "last weekday",
-}
-
-
 def wall_clock(index: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """What the local clock showed, in microseconds."""
     return index.tz_localize(None).as_unit("us")
@@ -275,7 +273,7 @@ def _every(length: str) -> str:
 
 
 def _count(count: float, unit: str) -> str:
-    return f"{count:g} {unit}{'s' * bool(count != 1)}"
+    return f"{count:g} {unit}{'' if count == 1 else 's'}"
 
 
 def _nearest(slots: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ FREQUENCIES = {
     "h": "h|hours?|hourly",
     "D": "d|days?|daily",
     "W": "w|weeks?|weekly",
-    "MS": "m|months?|monthly",
+    "MS": "(?-i:M)|months?|monthly",  # "15m" is more likely meant as minutes
     "QS": "q|quarters?|quarterly",
     "YS": "[ya]|years?|yearly|annual",
 }
@@ -51,7 +51,7 @@ def place(frame: pd.DataFrame, what: str, grid: Grid | None = None, freq: Any = 
         )
     frame = frame.sort_index(kind="stable")
     if grid is not None:
-        frame = _without_strays(frame, grid)
+        frame = _without_empty_strays(frame, grid)
     index, values = frame.index, frame.to_numpy(float)
     if freq is not None:
         grid, positions = _binned(index, freq)
@@ -95,7 +95,7 @@ def offset_named(freq: Any) -> BaseOffset:
     return offset
 
 
-def _without_strays(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+def _without_empty_strays(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
     """Empty rows need no place, such as the weekends of a history too short to show its week."""
     empty = frame.isna().all(axis=1).to_numpy()
     if isinstance(grid, WeekGrid | OffsetGrid) and empty.any() and frame.index.dtype.kind == "M":
@@ -116,7 +116,10 @@ def _binned(index: pd.Index, freq: Any) -> tuple[Grid, np.ndarray]:
     refuse_outliers(distinct)
     if not isinstance(index, pd.DatetimeIndex):
         even = EvenGrid(index[0], _plain_step(freq, index), index.name)
-        return even, even.locate(index)[0]
+        found, misfit = even.locate(index)
+        exact = (found + misfit).round(9)
+        nearest = len(gaps := np.diff(np.unique(exact))) > 0 and np.median(gaps) > 0.5
+        return even, np.floor(exact + 0.5 * nearest).astype(int)
     offset = offset_named(freq)
     step: Any = grid_of(index[0], offset).duration
     refuse_if_long((index[-1] - index[0]) / step, index)
@@ -134,7 +137,7 @@ def _plain_step(freq: Any, index: pd.Index) -> Any:
         step = pd.Timedelta(offset_named(freq)) if index.dtype.kind == "m" else float(freq)
         if not step > 0 * step:
             raise ValueError(freq)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(
             f"The times are not dates (the first is {index[0]}), so --freq must be the step "
             f"between them, not {freq!r}."
@@ -178,10 +181,11 @@ def _merged(
         )
     else:
         row, column = np.argwhere(differ)[0]
+        more = f", and at {len(times) - 1:,} more times" if len(times) > 1 else ""
         raise InputError(
             f"{what} has duplicate timestamps: several rows at {times[0]}, with different readings "
-            f"({low[row, column]:g} and {high[row, column]:g}), and {len(times) - 1:,} more such "
-            "times. Keep one row for each time, or average them (--freq, or pandas' resample)."
+            f"({low[row, column]:g} and {high[row, column]:g}){more}. Keep one row for each time, "
+            "or average them (--freq, or pandas' resample)."
         )
     seen = np.add.reduceat(~np.isnan(values), firsts, dtype=int)
     means = np.add.reduceat(np.nan_to_num(values), firsts) / np.maximum(seen, 1)

@@ -1,6 +1,6 @@
 """Readings with their standard errors and bounds, and the covariates beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,27 +60,29 @@ class Record:
         table.refuse(lower > upper, lower, "has the lower bound", "It exceeds the upper one.")
 
         values = table.values
-        timed = [
-            np.where(_is_timed(given, table), bound, np.nan)
-            for given, bound in ((readings.lower, lower), (readings.upper, upper))
-        ]
-        outside = (values < timed[0]) | (values > timed[1])
+        # Only a bound that was given for its own time says anything about a reading.
+        floor = lower if _is_timed(readings.lower, table) else np.nan
+        ceiling = upper if _is_timed(readings.upper, table) else np.nan
         remedy = "It lies outside its bounds. Correct it, or make it NaN."
-        table.refuse(outside, values, "has the reading", remedy)
-        values = np.where((values == timed[0]) | (values == timed[1]), np.nan, values)
+        table.refuse((values < floor) | (values > ceiling), values, "has the reading", remedy)
+        values = np.where((values == floor) | (values == ceiling), np.nan, values)
         values = np.where(np.isnan(values) & (lower == upper), lower, values)
-        bounds = (np.where(np.isnan(values), bound, np.nan) for bound in (lower, upper))
-        parts = (table.holding(part, table.start) for part in (values, errors, *bounds))
-        none = replace(table, values=values[:, :0], names=pd.Index([]), notices=(), blank=())
-        return cls(*parts, none)  # type: ignore[call-arg]
+        return cls(
+            table=replace(table, values=values),
+            errors=replace(table, values=errors),
+            lower=replace(table, values=np.where(np.isnan(values), lower, np.nan)),
+            upper=replace(table, values=np.where(np.isnan(values), upper, np.nan)),
+            covariates=replace(
+                table, values=values[:, :0], names=pd.Index([]), notices=(), blank=()
+            ),
+        )
 
     def without(self, blank: np.ndarray, notice: str) -> "Record":
-        table, *rest = (part.without(blank) for part in self._parts)
-        return Record(replace(table, notices=(*table.notices, notice)), *rest, self.covariates)  # type: ignore[call-arg]
+        noted = replace(self, table=replace(self.table, notices=(*self.table.notices, notice)))
+        return noted._changed(lambda part: part.without(blank))
 
     def rows(self, start: int, stop: int) -> "Record":
-        parts = (part.rows(start, stop) for part in self._parts)
-        return Record(*parts, self.covariates)  # type: ignore[call-arg]
+        return self._changed(lambda part: part.rows(start, stop))
 
     @property
     def inputs(self) -> np.ndarray:
@@ -100,6 +102,10 @@ class Record:
     @property
     def _parts(self) -> tuple[Table, ...]:
         return self.table, self.errors, self.lower, self.upper
+
+    def _changed(self, change: Callable[[Table], Table]) -> "Record":
+        table, errors, lower, upper = map(change, self._parts)
+        return Record(table, errors, lower, upper, self.covariates)
 
 
 def _is_timed(given: Any, table: Table) -> bool:

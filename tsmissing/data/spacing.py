@@ -69,9 +69,8 @@ def refuse_outliers(index: pd.Index) -> None:
     at = int(gaps.argmax())
     steps, rest = gaps[at] / (np.median(gaps) or 1), ticks[-1] - ticks[0] - gaps[at]
     few = min(at + 1, len(gaps) - at)
-    far = steps > 100 and gaps[at] > 10 * rest
-    if dated:
-        far = steps > 100 and gaps[at] > 2 * rest and gaps[at] > _ticks(300 * DAY, index)
+    longest_outage = max(2 * rest, _ticks(300 * DAY, index)) if dated else 10 * rest
+    far = steps > 100 and gaps[at] > longest_outage
     if (far and few <= 1 + len(index) // 100) or steps > max(100_000, 100 * len(index)):
         lone, other = (at, at + 1) if few == at + 1 else (at + 1, at)
         raise InputError(

@@ -70,9 +70,8 @@ class Table:
     def without(self, blank: np.ndarray) -> "Table":
         """Set aside the variables marked in `blank`. Results show them as NaN."""
         left_out = tuple(zip(np.flatnonzero(blank).tolist(), self.names[blank], strict=True))
-        return replace(
-            self, values=self.values[:, ~blank], names=self.names[~blank], blank=left_out
-        )
+        kept = ~blank
+        return replace(self, values=self.values[:, kept], names=self.names[kept], blank=left_out)
 
     def holding(self, values: np.ndarray, start: int) -> "Table":
         return replace(self, values=values, start=start)
@@ -154,7 +153,8 @@ class Table:
 
     def refuse(self, bad: np.ndarray, shown: np.ndarray, verb: str, remedy: str) -> None:
         """Raise an error that names the first `bad` cell's variable, time and `shown` value."""
-        for row, variable in np.argwhere(bad)[:1].tolist():
+        if bad.any():
+            row, variable = np.argwhere(bad)[0].tolist()
             who = self.describe(variable)
             raise InputError(
                 f"{who[0].upper()}{who[1:]} {verb} {shown[row, variable]:g} at {self.index[row]}. "

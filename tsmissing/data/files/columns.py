@@ -25,12 +25,11 @@ def series_columns(reader: NumberReader, names: list[str]) -> tuple[dict[str, Nu
         if _is_text(sheet, name) and len(names) > 1:
             reasons[name] = "text"
             continue
-        numbers = reader.leniently(name)
+        numbers = reader.read(name)
         read = numbers.known.sum()
         if not read and (len(names) > 1 or not numbers.unreadable.any()):
-            reasons[name] = (
-                "text" if any(map(is_word, sheet.sample(name))) else "no observed values"
-            )
+            worded = any(map(is_word, sheet.sample(name)))
+            reasons[name] = "text" if worded else "no observed values"
         elif len(names) > 1 and numbers.unreadable.sum() > read:
             reasons[name] = "text"
         else:
@@ -43,12 +42,13 @@ def series_columns(reader: NumberReader, names: list[str]) -> tuple[dict[str, Nu
             found = rest
     left_out = ", ".join(f"{name!r} ({reasons[name]})" for name in names[:50] if name in reasons)
     if not found:
+        detail = f" ({left_out})" if left_out else ""
         raise InputError(
-            f"{sheet.source} has no readings: no column beside the time holds numbers"
-            f"{f' ({left_out})' * bool(left_out)}. Name the columns with --time and --value."
+            f"{sheet.source} has no readings: no column beside the time holds numbers{detail}. "
+            "Name the columns with --time and --value."
         )
     refuse_if_many(list(found), sheet)
-    return found, [f"Left out {left_out}. --value names the columns to use."] * bool(reasons)
+    return found, [f"Left out {left_out}. --value names the columns to use."] if reasons else []
 
 
 def refuse_if_many(names: list[str], sheet: Sheet) -> None:
@@ -74,9 +74,9 @@ def _is_label(sheet: Sheet, name: str, values: np.ndarray) -> bool:
     named = _LABEL.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     if named and name == "NO":  # nitric oxide
         return False
-    timed = is_time_name(name) and (len(name) > 2 and not (np.diff(values) < 0).any())
-    whole = (values == np.rint(values)).all()
-    return timed or (whole and bool(named or (len(name) > 2 and is_time_name(name))))
+    timed = len(name) > 2 and is_time_name(name)  # "T" is as often a temperature
+    rising, whole = not (np.diff(values) < 0).any(), (values == np.rint(values)).all()
+    return (timed and rising) or (whole and bool(named or timed))
 
 
 def _is_counter(sheet: Sheet, name: str, values: np.ndarray) -> bool:

@@ -30,6 +30,7 @@ _CLOCK = re.compile(
 _CLOCK_WITHOUT_COLON = re.compile(
     r"(?:\d{8}|\d[-/.]\w+[-/.]\d+|[a-z] \d{4})([Tt_ ])(?:\d\d?(?:[.h]\d\d[\d.]*)?|\d{4}|\d{6})Z?$"
 )
+_UTC = ("z", "utc", "gmt")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
 
 
@@ -59,8 +60,9 @@ def parse_dates(sheet: Sheet, name: str, dayfirst: bool | None, later: np.ndarra
     valid = {o: days + clock + later for o, days in tried.items() if not np.isnat(days).any()}
     if not valid:
         best = min(tried, key=lambda order: np.isnat(tried[order]).sum())
-        told = f"read {best}, " * bool((np.isnat(tried[best]) != np.isnat(plain[which])).any())
-        sheet.refuse(name, np.isnat(tried[best]), told + NOT_A_TIME)
+        bad = np.isnat(tried[best])
+        order_mattered = (bad != np.isnat(plain[which])).any()
+        sheet.refuse(name, bad, f"read {best}, {NOT_A_TIME}" if order_mattered else NOT_A_TIME)
     order = _most_regular(valid)
     if order is None:
         sheet.refuse(
@@ -70,7 +72,7 @@ def parse_dates(sheet: Sheet, name: str, dayfirst: bool | None, later: np.ndarra
             "--dayfirst or --monthfirst (dayfirst= in read).",
         )
     said = f"Dates were read {order}, since only then are they evenly spaced."
-    return Stamps(valid[order], offsets, (said,) * (len(valid) > 1))
+    return Stamps(valid[order], offsets, (said,) if len(valid) > 1 else ())
 
 
 def parse_clocks(
@@ -116,9 +118,6 @@ def _clock(text: str) -> tuple[float, float]:
     hour = hour % 12 + 12 * (half == "p") if half else hour
     offset = int(f"{sign}1") * (int(hours or 0) * 3600 + int(minutes or 0) * 60)
     return hour * 3600 + minute * 60 + second, offset if sign or zone in _UTC else np.nan
-
-
-_UTC = ("z", "utc", "gmt")
 
 
 def _words(text: str) -> str:

@@ -14,7 +14,9 @@ from tsmissing.errors import InputError
 DELIMITERS = ("\t", ";", "|", ",", " ")  # of two that explain as much, the earlier wins
 SAMPLE_LINES = 400
 SKIPPED = "\x07"  # stands in for a line without data, so that the others keep their numbers
-_COMMENT = re.compile(r"\n *(?:#(?!N/A|[A-Z/0]+[!?]|#+\n|[,;] ?\w)|```)[^\n]*")
+NO_DELIMITER = "\x1f"  # the parsers need one, even for a lone column
+# No comments: a spreadsheet's #N/A, #NV, #DIV/0! and ####, or a first column that is named "#".
+_COMMENT = re.compile(r"\n *(?:#(?!N/A|N/?[A-Z]\n|[A-Z/0]+[!?]|#+\n|[,;] ?\w)|```)[^\n]*")
 
 
 def split_text(text: str, name: str) -> tuple[pd.DataFrame, str | None]:
@@ -31,15 +33,16 @@ def split_text(text: str, name: str) -> tuple[pd.DataFrame, str | None]:
     if "#" in text or "```" in text:
         text = _COMMENT.sub(f"\n{SKIPPED}", text)
     sample = [line for line in top if not _is_comment(line)][:SAMPLE_LINES]
+    bottom = text[-4000:].split("\n")[1:]  # a note below the table may be wider than it
     try:
         delimiter = _delimiter(sample)
-        width = max(map(len, _split(sample, delimiter)), default=1) or 1
+        width = max(map(len, _split(sample + bottom, delimiter)), default=1) or 1
         refuse_if_large(lines, width, name)
         if delimiter:  # only in a lone column is an empty line a gap
             text = re.sub(r"\n *(?=\n)", f"\n{SKIPPED}", text)
         cells = pd.read_csv(
             io.BytesIO(text[1:].encode(errors="replace")),
-            sep=r"\s+" if delimiter == " " else delimiter or "\x1f",
+            sep=r"\s+" if delimiter == " " else delimiter or NO_DELIMITER,
             names=range(width),
             dtype=object,
             na_filter=False,
@@ -61,9 +64,9 @@ def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str | None, name: str
     """A quoted remark may span lines, but two stray quotation marks would hide the rows between."""
     for _, column in cells.items():
         for line, cell in enumerate(column.to_numpy(), 1):
-            rows = (
-                (inner.split(delimiter) for inner in cell.split("\n")[1:]) if "\n" in cell else ()
-            )
+            if "\n" not in cell:
+                continue
+            rows = (inner.split(delimiter) for inner in cell.split("\n")[1:])
             if any(len(row) >= cells.shape[1] and _digits(row) for row in rows):
                 raise InputError(
                     f"{name} has a quotation mark near line {line} that is closed only on a later "
@@ -78,7 +81,7 @@ def _is_comment(line: str) -> bool:
 def _split(lines: list[str], delimiter: str | None) -> list[list[str]]:
     if delimiter == " ":
         lines = [" ".join(re.split(r"[ \t]+", line.strip(" \t"))) for line in lines]
-    return list(csv.reader(lines, delimiter=delimiter or "\x1f", skipinitialspace=True))
+    return list(csv.reader(lines, delimiter=delimiter or NO_DELIMITER, skipinitialspace=True))
 
 
 def _delimiter(lines: list[str]) -> str | None:

@@ -89,7 +89,7 @@ def _header(above: list[Row], first: Row, valued: np.ndarray, key: int) -> tuple
         return [], min([*filled, len(above)])
     block = [at for at in worded if at > worded[-1] - MOST_HEADER_ROWS]
     data = np.array(valued[len(above) :].any(0))
-    data[key] = not data.sum() > 1
+    data[key] = data.sum() <= 1  # the times' column may lack a name, unless it is the only one
 
     def merit(at: int) -> tuple:
         row = above[at]
@@ -102,9 +102,8 @@ def _header(above: list[Row], first: Row, valued: np.ndarray, key: int) -> tuple
     if not merit(best)[0] and not is_time_name(above[best][key]):
         return [], len(above)  # only a title
     # Units follow the names. A row of dashes is units too, unless rows have no times to lack.
-    bare = (
-        range(best, len(above)) if is_date(first[key]) or is_time_name(above[best][key]) else block
-    )
+    has_times = is_date(first[key]) or is_time_name(above[best][key])
+    bare = range(best, len(above)) if has_times else block
     return above[best], 1 + max([best, *(at for at in bare if not valued[at].any())])
 
 

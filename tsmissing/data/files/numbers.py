@@ -16,6 +16,9 @@ from tsmissing.data.files.sheet import Sheet
 from tsmissing.data.files.spelling import LONGEST_VALUE
 
 OTHER_MARK = {".": ",", ",": "."}
+_SWAP_MARKS = str.maketrans({",": ".", ".": "!"})  # a cell with a point must fail as a plain float
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+_NO_READING = re.compile(r"\D*|#.*|-?1\.#.*")  # words, #DIV/0!, and Windows' -1.#IND
 _CELL = re.compile(
     r"(?P<side>[<>≤≥])?=? ?(?P<open>\()?(?P<sign>[-+])?(?P<before>[$€£¥] ?)?(?P<inner>-)?"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '](?=\d{3}))*)(?P<power>[eE][-+]?\d+)?"
@@ -48,11 +51,8 @@ class NumberReader:
 
     sheet: Sheet
     na: tuple[str, ...] = ()
-    decimal: str | None = None
 
-    def strictly(self, name: str, numbers: Numbers | None = None) -> Numbers:
-        """Refuse a column that holds cells which could be misread."""
-        numbers = numbers or self.leniently(name)
+    def refuse_misreadings(self, name: str, numbers: Numbers) -> None:
         if numbers.unreadable.any():
             remedy = "Correct it, or declare it a missing reading with --na."
             self.sheet.refuse(name, numbers.unreadable, f"which is not a number. {remedy}")
@@ -63,23 +63,24 @@ class NumberReader:
                 "whose mark may be a decimal one or may separate thousands. Say which mark is the "
                 "decimal one with --decimal . or --decimal ,",
             )
-        return numbers
 
-    def leniently(self, name: str) -> Numbers:
+    def read(self, name: str) -> Numbers:
+        """Cells that could be misread are only marked, since the column may prove to be text."""
         column = self.sheet.cells[name]
         if self.sheet.is_text(name):
             numbers = self._from_text(column.to_numpy())
         else:
             values = np.array(column.to_numpy(float, na_value=np.nan))
             none = np.full(len(values), np.nan)
-            numbers = Numbers(values, none, none, Counter(), np.zeros(len(values), bool))
+            times = np.full(len(values), column.dtype.kind in "mM")
+            numbers = Numbers(values, none, none, Counter(), unreadable=times)
         values = numbers.values
         codes = [_plain(word.replace(",", ".").replace("\u2212", "-")) for word in self.na]
         if column.dtype == np.float32:
             codes = list(np.array(codes, np.float32))
         dropped = np.isinf(values) | np.isin(values, codes)
         for value, count in zip(*np.unique(values[dropped], return_counts=True), strict=True):
-            numbers.words[f"{value:g}"] += int(count)
+            numbers.words[f"{value:.7g}"] += int(count)
         values[dropped] = np.nan
         return numbers
 
@@ -94,7 +95,7 @@ class NumberReader:
         unreadable = np.zeros(len(texts), bool)
         for i in np.flatnonzero(np.isnan(parsed[0])).tolist():
             text = _tidy(texts[i])
-            if text.casefold() in declared or "#" in text or not re.search(r"\d", text):
+            if text.casefold() in declared or _NO_READING.fullmatch(text):
                 words[text] += int(counts[i])
             elif cell := _parse(text, mark):
                 side, value, units[i] = cell
@@ -110,15 +111,16 @@ class NumberReader:
         total = counts[~np.isnan(parsed).all(0)].sum()
         unit = next((unit for unit, count in tally.items() if unit and 2 * count > total), "")
         unreadable[[i for i, own in units.items() if own not in ("", unit)]] = True
-        doubtful = (
-            np.array([bool(_EITHER.search(text)) for text in texts])[which] if doubt else None
-        )
-        return Numbers(*parsed[:, which], words, unreadable[which], unit, doubtful)  # type: ignore[call-arg]
+        doubtful = None
+        if doubt:
+            doubtful = np.array([bool(_EITHER.search(text)) for text in texts])[which]
+        values, lower, upper = parsed[:, which]
+        return Numbers(values, lower, upper, words, unreadable[which], unit, doubtful)
 
     def _mark(self, texts: np.ndarray) -> tuple[str, bool]:
         """The decimal mark, and whether it is in doubt."""
-        if self.decimal:
-            return self.decimal, False
+        if self.sheet.decimal:
+            return self.sheet.decimal, False
         joined = "".join(texts)
         if "," not in joined and ("." not in joined or self._usual_mark != ","):
             return ".", False
@@ -143,9 +145,6 @@ class NumberReader:
         return self._shown_mark or {";": ",", ",": "."}.get(self.sheet.delimiter or "")
 
 
-_SWAP_MARKS = str.maketrans({",": ".", ".": "!"})
-
-
 def _plain(text: str) -> float:
     try:
         return math.nan if "_" in text else float(text)
@@ -155,9 +154,6 @@ def _plain(text: str) -> float:
 
 def _tidy(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().translate(_TYPOGRAPHY)
-
-
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 
 
 def _marks_shown(texts: Iterable[str]) -> tuple[Counter[str], Counter[str], int]:

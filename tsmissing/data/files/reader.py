@@ -77,6 +77,7 @@ class Request:
         """The readings, and the covariates if any were asked for."""
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and not {self.decimal!r}.")
+        sheet = replace(sheet, decimal=self.decimal)
         asked = (self.time, self.value, self.errors, self.covariates)
         time, value, errors, covariates = (_columns(sheet, names) for names in asked)
         if twice := [n for n, count in Counter(time + value + covariates).items() if count > 1]:
@@ -93,7 +94,7 @@ class Request:
         if errors and len(errors) != len(found):
             raise InputError(f"--errors must name a column for each of {list(found)}, in order.")
         errors_of = dict(zip(found, errors, strict=False))
-        found, blank = _with_readings(found, sheet)
+        found, left_out = _with_readings(found, sheet)
         parts = {
             "values": {name: numbers.values for name, numbers in found.items()},
             "lower": {name: numbers.lower for name, numbers in found.items()},
@@ -107,22 +108,23 @@ class Request:
         driving = frames.pop("covariates", None)
         flat = len(found) == 1 and (self.value is None or isinstance(self.value, str))
         fields = {part: frame.iloc[:, 0] if flat else frame for part, frame in frames.items()}
-        notices = (*sheet.notices, *notices, *placed, *said, *blank)
+        notices = (*sheet.notices, *notices, *placed, *said, *left_out)
         return Readings(**fields, notices=notices), driving
 
     def _numbers(
         self, sheet: Sheet, value: list[str], candidates: list[str], others: list[str]
     ) -> tuple[dict[str, Numbers], dict[str, np.ndarray], list[str]]:
         """The series, which are `value` or else among `candidates`; the `others`; and notices."""
-        reader = NumberReader(sheet, tuple(map(str, _listed(self.na))), self.decimal)
+        reader = NumberReader(sheet, tuple(map(str, _listed(self.na))))
         refuse_if_many(value, sheet)
         if value:
-            found, said = {name: reader.leniently(name) for name in value}, list[str]()
+            found, said = {name: reader.read(name) for name in value}, list[str]()
         else:
             found, said = series_columns(reader, candidates)
-        beside = {name: reader.leniently(name) for name in others}
+        beside = {name: reader.read(name) for name in others}
         for name, numbers in (found | beside).items():
-            said += self._clean(name, reader.strictly(name, numbers))
+            reader.refuse_misreadings(name, numbers)
+            said += self._clean(name, numbers)
         return found, {name: numbers.values for name, numbers in beside.items()}, said
 
     def _clean(self, name: str, numbers: Numbers) -> list[str]:
@@ -130,14 +132,15 @@ class Request:
         values, words, said = numbers.values, numbers.words, []
         codes = [] if self.keep_codes else missing_codes(values)
         for code in codes:
-            words[f"{code:g}"] = int(np.sum(values == code))
+            words[f"{code:.7g}"] = int(np.sum(values == code))
             values[values == code] = np.nan
         if words:
             listed = ", ".join(f"{word[:20]!r} ({n:,})" for word, n in words.most_common(10))
-            said.append(f"these were read as missing: {listed}.")
-            said[-1] += " --keep-codes keeps such numbers." * bool(codes)
+            remedy = " --keep-codes keeps such numbers." if codes else ""
+            said.append(f"these were read as missing: {listed}.{remedy}")
         if (odd := suspected_code(values)) is not None:
-            said.append(f"{odd:g} recurs far from the rest. If it means missing, use --na={odd:g}.")
+            whole = f"{odd:.17g}"  # --na must match it exactly
+            said.append(f"{whole} recurs far from the rest. If it means missing, use --na={whole}.")
         if count := np.sum(numbers.known & np.isnan(values)):
             said.append(f"cells with < or > ({count:,}) are censored: only their bound is known.")
         if numbers.unit:
@@ -168,10 +171,8 @@ def _months_in_a_column(sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:
     years = sheet.cells[roles["number"]].repeat(12)
     numbers = np.tile(np.arange(1, 13), len(wide))
     values = wide.to_numpy().ravel()
-    cells = (
-        years.to_frame("year").assign(month=numbers, value=values).astype({"value": values.dtype})
-    )
-    cells = cells[~np.repeat(sheet.is_blank(roles["number"]), 12)]
+    cells = years.to_frame("year").assign(month=numbers, value=values)
+    cells = cells.astype({"value": values.dtype})[~np.repeat(sheet.is_blank(roles["number"]), 12)]
     said = "The twelve months' columns were read as one series. --value names a column instead."
     return replace(sheet, cells=cells).noting(said), {"year": "year", "month": "month"}
 
@@ -191,8 +192,7 @@ def _timed_rows(sheet: Sheet, roles: Roles) -> Sheet:
         raise InputError(f"Column {name!r} holds no times. Name another with --time.")
     if untimed.any():
         rest = sheet.keeping(untimed)
-        filled = ~np.all([rest.is_blank(other) for other in rest.names], 0)
-        if filled.any():
+        if (filled := ~rest.blank_rows()).any():
             rest.refuse(name, filled, "so the row has no time. Give it one, or delete the row.")
     return sheet.keeping(~untimed)
 
@@ -201,8 +201,8 @@ def _with_readings(found: dict[str, Numbers], sheet: Sheet) -> tuple[dict[str, N
     blank = [name for name, numbers in found.items() if np.isnan(numbers.values).all()]
     if len(blank) == len(found):
         raise InputError(
-            f"{blank[0]} has no observed values: there are no readings in that column of "
-            f"{sheet.source}. Choose another with --value, from {sheet.names[:50]}."
+            f"{sheet.source}: column {blank[0]} has no observed values, so there are no readings. "
+            f"Choose another with --value, from {sheet.names[:50]}."
         )
     said = [f"Column {name!r} has no observed values, and was left out." for name in blank]
     return {name: numbers for name, numbers in found.items() if name not in blank}, said

@@ -24,15 +24,15 @@ class Sheet:
     source: str
     unnamed: frozenset[str]  # the names made up for columns that had none
     delimiter: str | None = None
+    decimal: str | None = None  # the mark, if the user named it
     notices: tuple[str, ...] = ()
 
     @classmethod
     def named(cls, cells: pd.DataFrame, header: list[str], source: str) -> "Sheet":
         names, unnamed, seen = [], set(), Counter[str]()
         for number, given in enumerate(header, 1):
-            name = base = " ".join(given.split()) or (
-                "value" if len(header) == 1 else f"column {number}"
-            )
+            made_up = "value" if len(header) == 1 else f"column {number}"
+            name = base = " ".join(given.split()) or made_up
             while seen[name]:
                 seen[base] += 1
                 name = f"{base} ({seen[base]})"
@@ -40,9 +40,8 @@ class Sheet:
             names.append(name)
             if not given.strip():
                 unnamed.add(name)
-        return cls(
-            cells.set_axis(pd.Index(names, dtype=object), axis=1), source, frozenset(unnamed)
-        )
+        cells = cells.set_axis(pd.Index(names, dtype=object), axis=1)
+        return cls(cells, source, frozenset(unnamed))
 
     @property
     def names(self) -> list[str]:
@@ -71,6 +70,9 @@ class Sheet:
             return column.isna().to_numpy()
         return np.fromiter((not cell or cell.isspace() for cell in column.to_numpy()), bool)
 
+    def blank_rows(self) -> np.ndarray:
+        return np.all([self.is_blank(name) for name in self.names], 0)
+
     def keeping(self, rows: np.ndarray) -> "Sheet":
         return self if rows.all() else replace(self, cells=self.cells[rows])
 
@@ -88,8 +90,11 @@ class Sheet:
 
 def refuse_if_large(rows: int, columns: int, source: str) -> None:
     """A few rows are allowed for whatever stands above and below the table."""
-    sizes = [(rows - 1000, MOST_STEPS, "rows"), (columns, MOST_COLUMNS, "columns")]
-    for size, most, what in [*sizes, (rows * columns, MOST_CELLS, "cells")]:
+    for size, most, what in (
+        (rows - 1000, MOST_STEPS, "rows"),
+        (columns, MOST_COLUMNS, "columns"),
+        (rows * columns, MOST_CELLS, "cells"),
+    ):
         if size > most:
             raise InputError(
                 f"{source} has more {what} than the limit of {most:,}. Export part of it, with "

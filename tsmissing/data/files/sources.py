@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import warnings
 import zipfile
@@ -32,18 +33,17 @@ def open_sheet(source: Source, encoding: str | None, sheet: str | None) -> Sheet
     if isinstance(content, bytes) and content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
     text = content if isinstance(content, str) else _decoded(content, name, encoding or "utf-8")
-    cells, delimiter = split_text(text.removeprefix("\ufeff"), name)
+    cells, delimiter = split_text(text.replace("\ufeff", ""), name)  # joined files have several
     return find_table(cells, name, delimiter)
 
 
-def extra(module: str, name: str) -> Any:
-    """Import what an optional extra installs."""
+def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
         raise InputError(
-            f"{name.capitalize()} files need an extra package. Install it with: "
-            f'pip install "tsmissing[{name}]"'
+            f"{extra.capitalize()} files need an extra package. Install it with: "
+            f'pip install "tsmissing[{extra}]"'
         ) from error
 
 
@@ -92,7 +92,7 @@ def _decoded(content: bytes, name: str, encoding: str) -> str:
 
 
 def _workbook(content: bytes, name: str, wanted: str | None) -> Sheet:
-    openpyxl = extra("openpyxl", "excel")
+    openpyxl = import_extra("openpyxl", "excel")
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             _refuse_if_heavy(sum(member.file_size for member in archive.infolist()), name)
@@ -122,7 +122,7 @@ def _sheet_title(pages: dict[str, Any], wanted: str | None, name: str) -> str:
         }
         return next(title for title, count in counts.items() if 10 * count >= max(counts.values()))
     for title in pages:
-        if title.casefold() == wanted.casefold():
+        if title.casefold() == str(wanted).casefold():
             return title
     raise InputError(f"{name} has no sheet {wanted!r}. Choose from {list(pages)}.")
 
@@ -131,7 +131,7 @@ def _rows(page: Any, name: str, most: int | None = None) -> list[list[str]]:
     page.reset_dimensions()  # some programs record a wrong size
     rows, width = [], 0
     for row in page.iter_rows(max_row=most, values_only=True):
-        cells = ["" if cell is None else str(cell) for cell in row]
+        cells = [_as_text(cell) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         rows.append(cells)
@@ -139,8 +139,15 @@ def _rows(page: Any, name: str, most: int | None = None) -> list[list[str]]:
     return [row + [""] * (width - len(row)) for row in rows]
 
 
+def _as_text(cell: Any) -> str:
+    """A typed 1.234 gets a fourth decimal, so that its point cannot pass for a thousands mark."""
+    if isinstance(cell, float):
+        return re.sub(r"\.\d{3}(?!\d)", r"\g<0>0", repr(cell))
+    return "" if cell is None else str(cell)
+
+
 def _parquet(content: bytes, name: str) -> Sheet:
-    parquet = extra("pyarrow.parquet", "parquet")
+    parquet = import_extra("pyarrow.parquet", "parquet")
     try:
         file = parquet.ParquetFile(io.BytesIO(content))
         refuse_if_large(file.metadata.num_rows, file.metadata.num_columns, name)

@@ -18,29 +18,37 @@ _DATE = "|".join(
 _ZONE = r"\s*(?:[ap]\.?m\.?)?\s*[a-z]{0,4}\s*(?:[-+]\d\d?(?::?\d\d)?)?"
 _CLOCK = rf"\d\d?(?::\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?|\.\d\d\.\d\d){_ZONE}"
 
-DATE = re.compile(
+_DATE_TIME = re.compile(
     rf"(?:{WEEKDAY})?(?:{_DATE})(?:(?:t|[_: ]|, )\s*(?:{_CLOCK}|\d\d?[.h]?\d{{0,4}}{_ZONE}))?", re.I
 )
-CLOCK = re.compile(_CLOCK, re.I)
-NUMBER = re.compile(
+_CLOCK_ALONE = re.compile(_CLOCK, re.I)
+_NUMBER = re.compile(
     r"[<>≤≥(]?=? ?[-+\u2212]?[$€£¥]?"
     r"(?:\d{1,3}(?:[.,'\u00a0\u202f]\d{3})+|\d*)(?:[.,]?\d+|(?<=\d)\.?)(?:e[-+]?\d+)?[-)]? ?[%€]?",
     re.I,
 )
-NO_READING = re.compile(r"[-.*?/#_\u2013\u2014]*|#.*[!?]|#?n/?a|[-+]?(?:nan|inf)|null|none|missing")
+_NO_READING = re.compile(
+    r"[-.*?/#_\u2013\u2014]*|#.*[!?]|#?n/?a|[-+]?(?:nan|inf)|null|none|missing"
+)
+_TIME_NAME = re.compile(
+    r"(?:(?:obs|observation|sample|local|utc|unix|elapsed|start|decimal) ?)?"
+    r"(?:date ?time|time ?stamp|time ?step|date|time|epoch|year|month|week|day|hour|period|step"
+    r"|index|t|ts|ds|datum|zeit|jahr|fecha)(?: (?:utc|gmt|local|s|sec|ms|min|h))?"
+    r"|decimal|elapsed|unix|yyyymm(?:dd)?(?:hh)?"
+)
 LONGEST_VALUE = 64  # characters; it also bounds the time that the patterns can take
 
 
 def is_date(cell: str) -> bool:
-    return len(cell) <= LONGEST_VALUE and bool(DATE.fullmatch(cell.strip()))
+    return len(cell) <= LONGEST_VALUE and bool(_DATE_TIME.fullmatch(cell.strip()))
 
 
 def is_clock(cell: str) -> bool:
-    return len(cell) <= LONGEST_VALUE and bool(CLOCK.fullmatch(cell.strip()))
+    return len(cell) <= LONGEST_VALUE and bool(_CLOCK_ALONE.fullmatch(cell.strip()))
 
 
 def is_number(cell: str) -> bool:
-    return len(cell) <= LONGEST_VALUE and bool(NUMBER.fullmatch(cell.strip()))
+    return len(cell) <= LONGEST_VALUE and bool(_NUMBER.fullmatch(cell.strip()))
 
 
 def is_value(cell: str) -> bool:
@@ -49,7 +57,7 @@ def is_value(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Text that could be a name: neither a value nor a usual way to say that there is none."""
-    return not (is_value(cell) or NO_READING.fullmatch(cell.strip().lower()))
+    return not (is_value(cell) or _NO_READING.fullmatch(cell.strip().lower()))
 
 
 def folded(name: str) -> str:
@@ -60,11 +68,3 @@ def folded(name: str) -> str:
 def is_time_name(name: str) -> bool:
     """As "Date", "obs_time" and "t (s)" are. A unit in brackets does not count."""
     return bool(_TIME_NAME.fullmatch(folded(re.sub(r"[(\[].*", "", name))))
-
-
-_TIME_NAME = re.compile(
-    r"(?:(?:obs|observation|sample|local|utc|unix|elapsed|start|decimal) ?)?"
-    r"(?:date ?time|time ?stamp|time ?step|date|time|epoch|year|month|week|day|hour|period|step"
-    r"|index|t|ts|ds|datum|zeit|jahr|fecha)(?: (?:utc|gmt|local|s|sec|ms|min|h))?"
-    r"|decimal|elapsed|unix|yyyymm(?:dd)?(?:hh)?"
-)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ TOP_ROWS = 1000
 
 class Part(NamedTuple):
     names: str  # a pattern
-    refines: tuple[str, ...]
+    refines: tuple[str, ...]  # the roles that it may follow
     low: int
     high: int
 
@@ -34,6 +35,7 @@ PARTS = {
     "minute": Part("minute|min|mn|mi|mm( 2)?", ("hour",), 0, 59),
     "second": Part("second|sec|ss", ("minute",), 0, 59),
 }
+# Names that are as often a reading's: millimetres, a minimum, a heart rate.
 _ALSO_READINGS = {("month", "mm"), ("minute", "min"), ("hour", "hr"), ("hour", "hour")}
 _BARE_CLOCK = re.compile("time|hhmm(ss)?|hr mn|hour minute|(uhr)?zeit")  # 930 for 09:30
 
@@ -119,8 +121,8 @@ def _repeats(sheet: Sheet, roles: Roles) -> bool:
 
 def _evenness(sheet: Sheet, name: str) -> float:
     """The share of a column's steps that are equal, or zero unless it mostly goes one way."""
-    top = Sheet(sheet.cells[[name]].iloc[:TOP_ROWS], sheet.source, sheet.unnamed)
-    values = NumberReader(top).leniently(name).values
+    top = replace(sheet, cells=sheet.cells[[name]].iloc[:TOP_ROWS])
+    values = NumberReader(top).read(name).values
     with np.errstate(all="ignore"):
         steps = np.diff(values[~np.isnan(values)])
         if not len(steps) or max(np.mean(steps > 0), np.mean(steps < 0)) < 0.9:

@@ -1,7 +1,7 @@
 """The time of each row, from the columns that hold it."""
 
 import re
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,18 +19,16 @@ COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d
 SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 
-class Times(NamedTuple):
-    index: pd.Index  # type: ignore[assignment]
-    notices: tuple[str, ...] = ()
-
-
-def row_times(sheet: Sheet, roles: Roles, dayfirst: bool | None, named: bool) -> Times:
+def row_times(
+    sheet: Sheet, roles: Roles, dayfirst: bool | None, named: bool
+) -> tuple[pd.Index, tuple[str, ...]]:
+    """The times, and notices of what was inferred. `named` says that the user chose the columns."""
     if not roles:
-        return Times(pd.RangeIndex(len(sheet.cells)))
+        return pd.RangeIndex(len(sheet.cells)), ()
     name = next(iter(roles.values()))
     column = sheet.cells[name]
     if column.dtype.kind in "mM" and len(roles) == 1:
-        return Times(pd.Index(column).rename(name))
+        return pd.Index(column).rename(name), ()
     later, offsets = np.zeros(len(column), "m8[us]"), None
     if "clock" in roles:
         later, offsets = parse_clocks(sheet, roles["clock"], _clock_cells(sheet, roles["clock"]))
@@ -50,17 +48,18 @@ def row_times(sheet: Sheet, roles: Roles, dayfirst: bool | None, named: bool) ->
                 sheet.refuse(name, np.ones(len(column), bool), NOT_A_TIME)
             said = f"Column {name!r} goes in equal steps, so it was taken for the time."
             guessed = not (is_time_name(name) or named or name in sheet.unnamed)
-            return Times(pd.Index(numbers, name=name), (said,) * guessed)
+            return pd.Index(numbers, name=name), (said,) if guessed else ()
         stamps = coded._replace(clock=coded.clock + later)
     else:  # a clock alone, which passes midnight
         days = np.append(0, np.cumsum(np.diff(later) < np.timedelta64(-12, "h")))
-        return Times(pd.TimedeltaIndex(later + days * np.timedelta64(1, "D"), name=name))
+        return pd.TimedeltaIndex(later + days * np.timedelta64(1, "D"), name=name), ()
 
-    index, said = pd.DatetimeIndex(stamps.clock), ""
-    if (offsets := offsets if stamps.offsets is None else stamps.offsets) is not None:
-        index, said = from_offsets(index, offsets)
-    name = name if len(roles) == 1 else "time"
-    return Times(index.rename(name), (*stamps.notices, *filter(None, [said])))
+    index = pd.DatetimeIndex(stamps.clock, name=name if len(roles) == 1 else "time")
+    offsets = offsets if stamps.offsets is None else stamps.offsets
+    if offsets is None:
+        return index, stamps.notices
+    zoned, notices = from_offsets(index, offsets)
+    return zoned.rename(index.name), stamps.notices + notices
 
 
 def _clock_cells(sheet: Sheet, name: str) -> np.ndarray:
@@ -77,10 +76,11 @@ def _numbers(sheet: Sheet, name: str) -> np.ndarray:
     if column.dtype.kind in "iu":
         return column.to_numpy(np.int64)
     reader = NumberReader(sheet)
-    numbers = reader.leniently(name)
+    numbers = reader.read(name)
     if (bad := np.isnan(numbers.values) | (np.abs(numbers.values) > 9e18)).any():
         sheet.refuse(name, bad, NOT_A_TIME)
-    values = reader.strictly(name, numbers).values
+    reader.refuse_misreadings(name, numbers)
+    values = numbers.values
     return values.astype(np.int64) if (values == np.rint(values)).all() else values
 
 
@@ -91,8 +91,7 @@ def _whole_numbers(sheet: Sheet, name: str, part: str) -> np.ndarray:
         values = (pd.Index(MONTHS).get_indexer(names) + 1)[which]
     else:
         values = _numbers(sheet, name)
-    low, high = PARTS[part][2:]
-    if (bad := (values < low) | (values > high) | (values % 1 != 0)).any():
+    if (bad := (values < PARTS[part].low) | (values > PARTS[part].high) | (values % 1 != 0)).any():
         sheet.refuse(name, bad, f"which is no {part}. Correct it, or name the times with --time.")
     return values.astype(np.int64)
 
@@ -116,29 +115,31 @@ def _coded_dates(numbers: np.ndarray, name: str) -> Stamps | None:
     low, high, words = numbers.min(), numbers.max(), folded(name)
     digits = len(str(int(low)))
     calendar = re.search(r"date|datum|day|week|month|period|stamp|yyyy", words)
-    if numbers.dtype.kind == "i" and digits in COMPACT and (digits > 6 or calendar):
-        unique, which = np.unique(numbers, return_inverse=True)
-        if 1500 <= low // 10 ** (digits - 4) <= high // 10 ** (digits - 4) < 2200:
-            sample = pd.to_datetime(
-                unique[:200].astype(str), format=COMPACT[digits], errors="coerce"
-            )
-            if sample.isna().mean() < 0.1:
-                days = pd.to_datetime(unique.astype(str), format=COMPACT[digits], errors="coerce")
-                if days.hasnans:
-                    raise InputError(
-                        f"Column {name!r} holds {unique[days.isna()][0]}, {NOT_A_TIME}"
-                    )
-                return Stamps(days.as_unit("us").to_numpy()[which])
+    compact = numbers.dtype.kind == "i" and digits in COMPACT and (digits > 6 or calendar)
+    if compact and (stamps := _compact_dates(numbers, digits, name)):
+        return stamps
     said = f"The numbers in column {name!r} were read as "
     for power, unit in enumerate(("seconds", "milliseconds", "microseconds", "nanoseconds")):
         if 3e8 * 1000**power < low and high < 4e9 * 1000**power:
             ticks = np.rint(numbers * 1000.0 ** (2 - power)).astype(np.int64).astype("M8[us]")
             return Stamps(ticks, np.zeros(len(ticks), "m8[us]"), (f"{said}{unit} since 1970.",))
-    if (
-        low > 10_000
-        and high < 80_000
-        and (calendar or ("time" in words and high - low < len(numbers) / 2))
-    ):
+    within_days = "time" in words and high - low < len(numbers) / 2
+    if low > 10_000 and high < 80_000 and (calendar or within_days):
         seconds = np.round(numbers * 86400.0, 3)
         return Stamps(SPREADSHEET_EPOCH + micros(seconds), None, (f"{said}a spreadsheet's days.",))
     return None
+
+
+def _compact_dates(numbers: np.ndarray, digits: int, name: str) -> Stamps | None:
+    """None unless nearly all of the first are dates. Then one that is none is a mistake."""
+    unique, which = np.unique(numbers, return_inverse=True)
+    first_year, last_year = unique[[0, -1]] // 10 ** (digits - 4)
+    if first_year < 1500 or last_year >= 2200:
+        return None
+    parse = partial(pd.to_datetime, format=COMPACT[digits], errors="coerce")
+    if parse(unique[:200].astype(str)).isna().mean() >= 0.1:
+        return None
+    days = parse(unique.astype(str))
+    if days.hasnans:
+        raise InputError(f"Column {name!r} holds {unique[days.isna()][0]}, {NOT_A_TIME}")
+    return Stamps(days.as_unit("us").to_numpy()[which])

@@ -17,18 +17,20 @@ RULES = (
 )
 
 
-def from_offsets(clock: pd.DatetimeIndex, offsets: np.ndarray) -> tuple[pd.DatetimeIndex, str]:
+def from_offsets(
+    clock: pd.DatetimeIndex, offsets: np.ndarray
+) -> tuple[pd.DatetimeIndex, tuple[str, ...]]:
     """Instants in a zone that shows them as they were written, and a notice if it is a guess."""
     instants = (clock - offsets).tz_localize("UTC")
     if (offsets == offsets[0]).all():
-        return instants.tz_convert(timezone(offsets[0].item())), ""
+        return instants.tz_convert(timezone(offsets[0].item())), ()
     changes = np.flatnonzero(offsets[1:] != offsets[:-1])[:100]
     rows = np.r_[0, changes, changes + 1, -1]
     for zone in RULES:
         if (instants[rows].tz_convert(zone).tz_localize(None) == clock[rows]).all():
             said = f"The offsets from UTC change as in {zone}, so future times follow that zone."
-            return instants.tz_convert(zone), f"{said} --tz names another."
-    return instants, "The offsets from UTC vary, so times are given in UTC. --tz names a zone."
+            return instants.tz_convert(zone), (f"{said} --tz names another.",)
+    return instants, ("The offsets from UTC vary, so times are given in UTC. --tz names a zone.",)
 
 
 def in_zone(times: pd.Index, zone: Any) -> pd.DatetimeIndex:
