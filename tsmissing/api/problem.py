@@ -75,7 +75,7 @@ class Problem:
         covariates = CovariateUnits.of(record.covariates.rows(table.start, table.stop))
         names = state_names(model, table)
         units = _state_units(model, structure, encoding, record)
-        blank = Sketch.of(np.zeros((1, structure.width)), calendar.waves(np.zeros(1)))
+        blank = Sketch.of(np.zeros((1, structure.width)), calendar.outline(np.zeros(1)))
         extent = float(np.nanmax(np.abs(standardised)))
         problem = cls(
             structure, calendar, encoding, covariates, units, names, blank, spikes, extent
@@ -193,7 +193,7 @@ class Problem:
             np.int32(len(table.values)),
             pad(self.calendar.features(table.times), length, axis=1),
             components,
-            start_offset=profile if self.calendar.periods else None,
+            start_offset=profile if self.sketch.profile.size else None,
         )
 
     def restore(self, values: np.ndarray, times: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -207,7 +207,7 @@ class Problem:
         read = record.informed[:, : 0 if structure.measurement.function else None]
         seen = pad(np.hstack([~np.isnan(record.inputs), read]), structure.width, axis=1)
         points = np.where(seen, self.guess(record, False), np.nan)
-        sketch = Sketch.of(points, self.calendar.waves(record.table.times))
+        sketch = Sketch.of(points, self.calendar.outline(record.table.times))
         if model.start is not None:
             mean, sd = _given_start(model, structure.states)
             sketch.start[:, count:] = (
@@ -221,8 +221,8 @@ class Problem:
         return sketch._replace(profile=sketch.profile * (model.start is None))
 
     def _profile(self, times: np.ndarray) -> np.ndarray:
-        """What the seasons roughly add, (time, components)."""
-        return (self.sketch.profile @ self.calendar.waves(times)).T
+        """What seasons and trend roughly add, (time, components)."""
+        return (self.sketch.profile @ self.calendar.outline(times)).T
 
 
 def _despiked(spikes: Spikes | None, link: Link, record: Record) -> Record:

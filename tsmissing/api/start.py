@@ -10,18 +10,18 @@ START_WIDTH = 1.5  # times the spread that the series shows later
 class Sketch(NamedTuple):
     """Of each standardised component."""
 
-    profile: np.ndarray  # (components, waves): the seasons' weights, were there no dynamics
+    profile: np.ndarray  # (components, rows): the weights of an outline, were there no dynamics
     step: np.ndarray  # (components,): the typical size of a step
     start: np.ndarray  # (3, components): mean, scale and correlation, about the profile
 
     @classmethod
-    def of(cls, points: np.ndarray, waves: np.ndarray) -> "Sketch":
+    def of(cls, points: np.ndarray, outline: np.ndarray) -> "Sketch":
         """`points` is (time, components), NaN where nothing was read."""
-        profile = np.zeros((points.shape[1], len(waves)))
+        profile = np.zeros((points.shape[1], len(outline)))
         for weights, x in zip(profile, points.T, strict=True):
-            rows = waves[:, ~np.isnan(x)]
+            rows = outline[:, ~np.isnan(x)]
             weights[:] = np.linalg.solve(rows @ rows.T + np.eye(len(rows)), rows @ x[~np.isnan(x)])
-        left = points - (profile @ waves).T
+        left = points - (profile @ outline).T
         variance = _mean_square(left, 1.0)
         scale = START_WIDTH * np.sqrt(variance)
         # With one imagined pair of unrelated readings, so that few pairs claim little.

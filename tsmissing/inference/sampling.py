@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tsmissing.errors import InputError
-from tsmissing.inference.diagnostics import Check
+from tsmissing.inference.diagnostics import RHAT_LIMIT, Check
 from tsmissing.inference.identified import check_identified
 from tsmissing.inference.posterior import Job, Posterior
 from tsmissing.inference.runs import Run, Runner, Step
@@ -13,6 +13,7 @@ from tsmissing.numerics.runtime import concatenate, in_threads, select
 
 MOST_KEPT_VALUES = 500_000_000
 UNSETTLED_RHAT = 1.2
+HOPE = 5 * (RHAT_LIMIT - 1)
 
 
 def require_room(job: Job, draws: int) -> None:
@@ -54,9 +55,12 @@ def draw_until_mixed(
     checks = {0: check(0)}  # alone, so that it compiles once
     checks.update(zip(pending[1:], in_threads(check, pending[1:], precision), strict=True))
     while 2 * thin <= budget:
-        pending = [i for i in pending if not all(c.passed for c in checks[i].values())]
+        failed = [i for i in pending if not all(c.passed for c in checks[i].values())]
+        worst = {i: max(c.rhat for c in checks[i].values()) for i in failed}
+        # R-hat's excess falls about as one over the length, so some runs are past helping.
+        pending = [i for i in failed if thin == 1 or worst[i] < 1 + HOPE * budget / thin]
         # Draws that disagree badly may predate equilibrium, and are dropped.
-        lost = [i for i in pending if max(c.rhat for c in checks[i].values()) > UNSETTLED_RHAT]
+        lost = [i for i in pending if worst[i] > UNSETTLED_RHAT]
         afresh(lost, thin)
         thin *= 2
         double([i for i in pending if i not in lost], thin)

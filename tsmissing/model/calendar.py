@@ -133,6 +133,11 @@ class Calendar:
             [self.waves(times), self.trend.features(times) if self.trend else constant]
         )
 
+    def outline(self, times: np.ndarray) -> np.ndarray:
+        """The rows that do not drift: the waves, and a trend's line, too large for a ridge."""
+        line = [times**0, times / (self.trend.span * SPANS)] if self.trend else []
+        return np.vstack([self.waves(times), *(100.0 * row for row in line)])
+
     def waves(self, times: np.ndarray) -> np.ndarray:
         return np.vstack([np.zeros((0, len(times))), *(waves(times, *s) for s in self._seasons)])
 

@@ -45,7 +45,14 @@ COVARIATE_WEIGHT_PRECISION = 1.0
 COVARIATE_NOISE_PRIOR = GroupPrior(1.0, 0.01)
 
 # A lag with a single weight has too little evidence to escape so narrow a prior.
-LINEAR_PRIORS = Priors(lag=GroupPrior(1.0, 0.3))
+# Nor can a line feign a drift as a network can, so its trend is given more room.
+LINEAR_PRIORS = Priors(
+    lag=GroupPrior(1.0, 0.3),
+    slope=GroupPrior(0.5, 0.1),
+    level_drift=GroupPrior(0.5, 0.02),
+    slope_drift=GroupPrior(0.5, 0.002),
+    season_drift=GroupPrior(0.5, 0.008),
+)
 
 
 def lag_prior(priors: Priors, position: int) -> GroupPrior:

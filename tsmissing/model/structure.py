@@ -40,7 +40,7 @@ class Data(NamedTuple):
     calendar: Any  # (rows, time)
     components: Components
     skipped: Any = None  # (time,): steps that f does not answer for, treated like the start
-    start_offset: Any = None  # (time, components): what the seasons add to the start's mean
+    start_offset: Any = None  # (time, components): what season and trend add to the start's mean
 
 
 class Tangent(NamedTuple):

@@ -1,4 +1,4 @@
-"""All weights as one vector, and their prior."""
+"""All weights as one vector, and the prior of all parameters."""
 
 from typing import Any
 
@@ -6,8 +6,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tsmissing.model.prior import COVARIATE_WEIGHT_PRECISION
-from tsmissing.model.structure import Params, Structure
+from tsmissing.model.prior import (
+    COVARIATE_NOISE_PRIOR,
+    COVARIATE_WEIGHT_PRECISION,
+    VARYING_PRIOR_WIDTH,
+    log_floor,
+    log_scale_prior,
+)
+from tsmissing.model.structure import Data, Params, Structure
 
 
 def weight_vector(structure: Structure, params: Params) -> Array:
@@ -51,6 +57,22 @@ def log_weight_prior(structure: Structure, params: Params) -> Array:
     weights, precision = (f(structure, params)[gaussian] for f in (weight_vector, prior_precision))
     density = jnp.sum(jnp.log(precision / (2 * jnp.pi)) - precision * weights**2) / 2
     return density + structure.dynamics.own.log_prior(params.own)
+
+
+def log_noise_prior(structure: Structure, data: Data, params: Params) -> Array:
+    """Of every noise parameter, with scales taken by their logarithms."""
+    scales = jnp.append(params.noise_scale, params.measurement_scale)
+    units = jnp.append(data.components.unit[structure.covariates :], data.evidence.unit[0])
+    priors = structure.noise.scale + structure.measurement_scales
+    (shape, _), rate = COVARIATE_NOISE_PRIOR, COVARIATE_NOISE_PRIOR.rate
+    parts = (
+        log_scale_prior(priors, jnp.log(jnp.where(scales > 0, scales, 1)), units),
+        log_floor(structure.floored, params.noise_scale, params.measurement_scale),
+        structure.noise.log_tail_prior(params.tail),
+        -((params.varying / VARYING_PRIOR_WIDTH) ** 2) / 2,
+        -2 * shape * jnp.log(params.covariate_scale) - rate / params.covariate_scale**2,
+    )
+    return jnp.stack([part.sum() for part in parts]).sum()
 
 
 def group_sums(structure: Structure, params: Params, values: Array) -> Array:

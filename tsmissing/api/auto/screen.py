@@ -14,6 +14,7 @@ from tsmissing.model.calendar import Calendar
 from tsmissing.model.prior import LINEAR_PRIORS, GroupPrior, lag_prior
 
 MOST_ROWS = 3000
+SHORT = 200  # readings
 UPDATES = 10
 FOLDS = 5
 LOCAL_ROWS = 41
@@ -47,6 +48,11 @@ class Screen:
     @property
     def usual_lags(self) -> int:
         return (1, 2, 4, 8)[np.searchsorted([20, 40, 100], self.readings, "right")]
+
+    @property
+    def is_short(self) -> bool:
+        """What few readings cannot rule out belongs in the error bars, so it needs less proof."""
+        return self.readings < SHORT
 
     @cached_property
     def rows(self) -> np.ndarray:

@@ -11,8 +11,7 @@ from tsmissing.model.calendar import Calendar
 MOST_SEASONS = 3
 FEWEST_CYCLES, FEWEST_FOUND_CYCLES = 1.9, 4
 FEWEST_ROWS = 8
-DATED_GAIN = 1.5  # nats. A period found by searching must also pay for the search
-ODD_COST = 8.0
+DATED_GAIN, SHORT_DATED_GAIN, ODD_COST = 1.5, 0.3, 8.0  # nats
 PEAKS, PADDING, BACKGROUND_BINS = 3, 16, 41
 MULTIPLES = (1, 2, 3, 4, 7)  # a peak may be a harmonic
 FAMILIAR = (4, 7, 12, 24, 48, 52.18, 96, 144, 168, 288, 365.25)
@@ -35,10 +34,10 @@ def _added(screen: Screen, kept: tuple[float, ...], dated: list[float]) -> tuple
         calendar = Calendar.over(len(screen.x), periods, trend=True, drift=False)
         return screen.regressed(range(1, min(screen.usual_lags, lags) + 1), calendar).log_evidence
 
-    lags = 2
+    lags, needed = 2, SHORT_DATED_GAIN if screen.is_short else DATED_GAIN
     for period in dated:
         more = _with(kept, period)
-        kept = more if more != kept and evidence(more) > evidence(kept) + DATED_GAIN else kept
+        kept = more if more != kept and evidence(more) > evidence(kept) + needed else kept
     lags = screen.usual_lags
     while len(kept) < MOST_SEASONS:
         candidates = dict.fromkeys(
@@ -47,7 +46,8 @@ def _added(screen: Screen, kept: tuple[float, ...], dated: list[float]) -> tuple
             if not _is_harmonic(period, kept, len(screen.x))
         )
         gains = {more: evidence(more) - _oddity(more, kept) for more in candidates if more != kept}
-        if not gains or max(gains.values()) < evidence(kept) + np.log(len(screen.x)) + 2:
+        search = np.log(len(screen.x)) + 2  # what so many candidates could gain by chance
+        if not gains or max(gains.values()) < evidence(kept) + search:
             break
         best = next(more for more, gain in gains.items() if gain > max(gains.values()) - 2)
         if not _outlasts_a_network(screen, kept, best):

@@ -16,11 +16,10 @@ from tsmissing.model.transform import transform_named
 
 PILED_SHARE = 0.02
 NEAR_ZERO = 2.0  # standard deviations from the smallest reading
-TRANSFORM_GAIN, VARYING_GAIN = (
-    1.5,
-    6.0,
-)  # nats; a log must gain again on a root, as it extrapolates faster
+TRANSFORM_GAIN = 1.5  # nats. A log must gain it again on a root, as it extrapolates faster
+VARYING_GAIN = 6.0
 FEWEST_FOR_TAILS = 20
+LEAST_READ = 0.6  # or a varying scale would rest on drawn values, which it widens in turn
 NO_NOISE = 0.003  # of the series' spread
 DEGREES = 6  # of the Student-t that compares scales, so that no few readings decide
 
@@ -86,6 +85,8 @@ def noise_of(screens: list[Screen], model: Model) -> Gaussian | StudentT:
 
 def _varies(screen: Screen, model: Model) -> bool:
     """Whether the last level, the last steps' size or a covariate foretells the errors' size."""
+    if screen.readings < LEAST_READ * len(screen.x):
+        return False
     lags, rows, periods, trend = lags_of(model), screen.rows, periods_of(model), bool(model.trend)
     if getattr(model.dynamics, "hidden", 0) and len(screen.complete(len(lags))) >= FEWEST_WINDOWS:
         rows = screen.complete(len(lags))

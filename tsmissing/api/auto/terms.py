@@ -12,7 +12,7 @@ from tsmissing.latent.stand_in import LONGEST_GUIDED_LAG
 from tsmissing.model.calendar import Calendar
 
 FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
-TREND_GAIN, DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 1.0, 1.0, 4.0, 8.0  # nats
+DRIFT_GAIN, SHORT_DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 3.0, -1.5, 4.0, 8.0  # nats
 FEWER_GAIN = 0.4  # for each lag dropped
 LEAST_BEND, LEAST_SIGNIFICANCE = 0.15, 2.5
 HORIZONS = (1, 3)
@@ -39,10 +39,12 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
         return screen.regressed(lags, Calendar.over(length, periods, trend, drift), **more)[0]
 
     without, with_trend = evidence(lags, False, False), evidence(lags, True, False)
-    plain = trend
-    trend |= model.trend == "auto" and with_trend > without + TREND_GAIN
+    # In a short series, lags and a drift explain slow movement about equally well.
+    moves_slowly = evidence((), True, False) > evidence((), False, False) + DRIFT_GAIN
+    plain, needed = trend, SHORT_DRIFT_GAIN if screen.is_short and moves_slowly else DRIFT_GAIN
+    trend |= model.trend == "auto" and with_trend > without + needed
     best, drift = with_trend if trend else without, False
-    if periods and model.trend and (drifting := evidence(lags, True, True)) > best + DRIFT_GAIN:
+    if periods and model.trend and (drifting := evidence(lags, True, True)) > best + needed:
         best, trend, drift = drifting, True, True
 
     # Surplus lags cost little, but they lengthen the start and every block of gaps.

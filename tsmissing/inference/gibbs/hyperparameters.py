@@ -4,16 +4,21 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax, random
+from jax import Array, random
 
+from tsmissing.inference.gibbs.hmc import glide
 from tsmissing.model.joint import Joint
 from tsmissing.model.prior import VARYING_PRIOR_WIDTH, is_learned, log_floor, log_scale_prior
 from tsmissing.model.structure import Params, Structure
 from tsmissing.model.transition import varying_features, windows
-from tsmissing.model.weights import group_sums, weight_groups, weight_vector
+from tsmissing.model.weights import group_sums, log_noise_prior, weight_groups, weight_vector
 from tsmissing.numerics.draws import gamma, lattice_gibbs
+from tsmissing.numerics.linalg import orthonormalise, with_ridge
 
 Density = Callable[[Array], Array]
+
+SCALE_PULL = 1.25  # about the root of what one step tells of a log scale
+VARYING_STEP = 0.6
 
 
 def update_precisions(key: Array, structure: Structure, params: Params) -> Params:
@@ -30,16 +35,12 @@ def update_precisions(key: Array, structure: Structure, params: Params) -> Param
 
 def update_noise(key: Array, joint: Joint, path: Array) -> Params:
     """Scales and tail given the path, with the steps' own variances integrated out."""
-    structure, data, params, noise = (
-        joint.structure,
-        joint.data,
-        joint.params,
-        joint.structure.noise,
-    )
+    structure, data, params = joint.structure, joint.data, joint.params
+    noise, floored = structure.noise, structure.floored
     scale_key, tail_key, varying_key, measurement_key = random.split(key, 4)
     z = jnp.divide(*joint.shocks(path))
-    floored = structure.floored
     counted = joint.modelled & jnp.isfinite(z)
+    z = jnp.where(counted, z, noise.centre)
     spacing = 0.5 / jnp.sqrt(data.length), 3 / jnp.sqrt(data.length)
 
     def log_process(z: Array, stretch: Array, tail: Array) -> Array:
@@ -67,23 +68,26 @@ def update_noise(key: Array, joint: Joint, path: Array) -> Params:
     params = params._replace(noise_scale=scale)
 
     if structure.varying_features:
-        features = varying_features(structure, data, windows(path, structure.taps))
+        # The weights and the log scale are correlated, so they move together, in whitened terms.
+        rows = varying_features(structure, data, windows(path, structure.taps))
+        rows = jnp.vstack([jnp.full(len(path), float(all(map(is_learned, noise.scale)))), rows])
+        precision = jnp.full(len(rows), VARYING_PRIOR_WIDTH**-2)
+        whitener = orthonormalise(with_ridge(SCALE_PULL * rows * joint.modelled, precision))[1]
 
-        def draw_weight(z: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-            key, feature, old = inputs
+        def moved(shift: Array) -> tuple[Array, Params]:
+            change = shift @ whitener
+            scale = params.noise_scale * jnp.exp(change[:, 0] * rows[0, 0])
+            return change @ rows, params._replace(
+                noise_scale=scale, varying=params.varying + change[:, 1:]
+            )
 
-            def log_density(weight: Array) -> Array:
-                stretch = (weight - old)[..., None] * feature
-                return (
-                    log_process(z, stretch, params.tail) - (weight / VARYING_PRIOR_WIDTH) ** 2 / 2
-                )
+        def potential(shift: Array) -> Array:
+            stretch, new = moved(shift)
+            return -log_process(z, stretch, new.tail).sum() - log_noise_prior(structure, data, new)
 
-            new = lattice_gibbs(key, log_density, old, (spacing[0], 2 * spacing[1]))
-            return z * jnp.exp((old - new)[:, None] * feature), new
-
-        keys = random.split(varying_key, len(features))
-        z, varying = lax.scan(draw_weight, z, (keys, features, params.varying.T))
-        params = params._replace(varying=varying.T)
+        still = jnp.zeros((structure.states, len(rows)))
+        stretch, params = moved(glide(varying_key, potential, still, VARYING_STEP, 3).z)
+        z *= jnp.exp(-stretch)
 
     if noise.learns_tail:
 

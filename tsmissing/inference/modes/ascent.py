@@ -12,14 +12,16 @@ from jax.flatten_util import ravel_pytree
 from tsmissing.inference.modes.curvature import StateCurvature, WeightCurvature
 from tsmissing.model.joint import Joint
 from tsmissing.model.prior import (
-    COVARIATE_NOISE_PRIOR,
-    VARYING_PRIOR_WIDTH,
     is_learned,
-    log_floor,
-    log_scale_prior,
 )
 from tsmissing.model.structure import Params
-from tsmissing.model.weights import group_sums, prior_precision, weight_vector, with_weights
+from tsmissing.model.weights import (
+    group_sums,
+    log_noise_prior,
+    prior_precision,
+    weight_vector,
+    with_weights,
+)
 from tsmissing.numerics.linalg import absolute_solve
 
 MOST_HALVINGS = 10
@@ -109,15 +111,16 @@ def step_scales(
     def at(shift: Array) -> Joint:
         return stretched(joint, unravel(shift))
 
-    slope = jax.grad(lambda shift: log_fit(at(shift)) + _log_noise_prior(at(shift)))
+    def log_prior(shift: Array) -> Array:
+        return log_noise_prior(joint.structure, joint.data, at(shift).params)
+
+    slope = jax.grad(lambda shift: log_fit(at(shift)) + log_prior(shift))
     hessian, gradient = jax.jacfwd(lambda shift: (slope(shift),) * 2, has_aux=True)(zero)
     gradient += jax.grad(lambda shift: log_spread(at(shift)))(zero)
     step = jnp.nan_to_num(absolute_solve(jnp.nan_to_num(hessian), gradient, ridge=1.0))
     step = rate * jnp.clip(step, -LONGEST_SCALE_STEP, LONGEST_SCALE_STEP)
     lowest = jnp.finfo(step.dtype).min  # only a prior's support can refuse the step
-    return at(
-        step * backtrack(lambda s: _log_noise_prior(at(s * step)), jnp.asarray(lowest))
-    ).params
+    return at(step * backtrack(lambda s: log_prior(s * step), jnp.asarray(lowest))).params
 
 
 def best_precisions(joint: Joint, curvature: WeightCurvature) -> Array:
@@ -129,19 +132,3 @@ def best_precisions(joint: Joint, curvature: WeightCurvature) -> Array:
     shape, rate = np.array([(p.shape, p.rate) for p in structure.group_priors]).T
     best = (counts + 2 * shape) / (squares + 2 * rate)
     return jnp.where(jnp.isfinite(best), best, params.precision)
-
-
-def _log_noise_prior(joint: Joint) -> Array:
-    structure, data, params = joint.structure, joint.data, joint.params
-    scales = jnp.append(params.noise_scale, params.measurement_scale)
-    units = jnp.append(data.components.unit[structure.covariates :], data.evidence.unit[0])
-    priors = structure.noise.scale + structure.measurement_scales
-    (shape, _), rate = COVARIATE_NOISE_PRIOR, COVARIATE_NOISE_PRIOR.rate
-    parts = (
-        log_scale_prior(priors, jnp.log(jnp.where(scales > 0, scales, 1)), units),
-        log_floor(structure.floored, params.noise_scale, params.measurement_scale),
-        structure.noise.log_tail_prior(params.tail),
-        -((params.varying / VARYING_PRIOR_WIDTH) ** 2) / 2,
-        -2 * shape * jnp.log(params.covariate_scale) - rate / params.covariate_scale**2,
-    )
-    return jnp.stack([part.sum() for part in parts]).sum()
