@@ -72,12 +72,12 @@ def test_chains_and_series_are_sharded_over_devices(fits):
     code = """if True:
         import jax, numpy as np, sys, test_many as own, tsmissing as tsm
         from tsmissing.inference import runs
-        burst, used = runs._burst, set()
+        burst, used = runs._compiled_burst(True), set()
         def watched(*arguments):
             result = burst(*arguments)
             used.update(shard.device for shard in result[0].path.addressable_shards)
             return result
-        runs._burst = watched
+        runs._compiled_burst = lambda lean: watched
         fits = tsm.fit_many(own.SERIES, own.MODEL)
         assert len(used) == 3
         print(*np.concatenate([fit.impute().mean for fit in fits.values()]))

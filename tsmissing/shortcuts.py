@@ -38,7 +38,7 @@ def forecast_fill(fit: Fit, history: Any = None) -> Any:
     structure, table = problem.structure, record.table
     if structure.measurement.function:
         raise InputError("forecast_fill needs readings of the states, not of a function of them.")
-    available, guess = np.prod(fit._posterior.states.shape[:2]), problem.guess(record)
+    available, guess = fit._posterior.size, problem.guess(record)
     paths = Paths.of_training(problem, fit._record, fit._posterior, np.arange(0, available, 8))
     start = record.rows(table.start, table.start + structure.order)
     first = np.resize(guess, (structure.order, structure.width))[problem.unknown(start)]

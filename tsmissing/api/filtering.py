@@ -144,7 +144,7 @@ def _spread_out(fit: "Fit") -> Paths:
     """Draws from all over the posterior, each repeated."""
     if fit._posterior.substitutes:
         raise InputError("Substitution keeps no uncertainty to filter. Fit with another method.")
-    available = np.prod(fit._posterior.states.shape[:2])
+    available = fit._posterior.size
     chosen = np.linspace(0, available - 1, PAIRS).astype(int).repeat(KEPT)
     return Paths.of_training(fit._problem, fit._record, fit._posterior, chosen)
 

@@ -203,10 +203,9 @@ class Fit:
         problem, posterior = self._problem, self._posterior
         stretches = [problem.informative(record) for record in records]
         fitted = [stretch.same_as(problem.informative(self._record)) for stretch in stretches]
-        available = int(np.prod(posterior.states.shape[:2]))
         if draws is None:
             own = all(fitted) or posterior.substitutes
-            draws = max(available if own else HISTORY_DRAWS, len(records))
+            draws = max(posterior.size if own else HISTORY_DRAWS, len(records))
         require_whole("seed", seed, 0)
         require_whole("draws", draws, len(records))
         values = draws * max(stop - stretches[0].table.stop, 1) * problem.structure.width
@@ -214,7 +213,7 @@ class Fit:
 
         found = []
         for i, stretch in enumerate(stretches):
-            chosen = np.arange(i, draws, len(records)) * available // draws
+            chosen = np.arange(i, draws, len(records)) * posterior.size // draws
             paths = Paths.of_training(problem, self._record, posterior, chosen)
             if not fitted[i]:
                 paths = paths.given(stretch, seed + i, whole)

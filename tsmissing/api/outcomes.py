@@ -12,6 +12,8 @@ from tsmissing.numerics.runtime import select
 
 Quantity = Literal["readings", "signal", "states"]
 
+VALUES_AT_ONCE = 2**20  # so that a long series' draws are not copied over and over
+
 
 class Outcome(NamedTuple):
     drawn: np.ndarray  # (time, columns): the rest is as it was read
@@ -52,7 +54,9 @@ def draw_outcome(paths: Paths, wanted: Record, quantity: Quantity, seed: int) ->
     cells = cells.where(drawn[cells.times - table.start, cells.columns])
 
     restore = problem.restore if quantity == "states" else problem.encoding.restore
-    samples = restore(cells.samples, cells.times, cells.columns)
+    samples = np.empty(cells.samples.shape)
+    for rows in np.array_split(range(len(samples)), 1 + samples.size // VALUES_AT_ONCE):
+        samples[rows] = restore(cells.samples[rows], cells.times, cells.columns)
     # A mean passes unchanged only through what is linear.
     transforms = set(problem.encoding.link.transforms)
     unclipped = transforms <= {IDENTITY, NONNEGATIVE} and (samples > 0).all()
@@ -75,7 +79,8 @@ def _state_cells(paths: Paths, stop: int, seed: int) -> tuple[_Cells, bool]:
         rows, columns = np.indices(steps.shape[1:]).reshape(2, -1)
         samples = steps.reshape(len(steps), -1)
         parts.append((rows + paths.stop, columns, samples, quiet.mean(0, float).ravel()))
-    cells = _Cells(*(np.concatenate(field, -1) for field in zip(*parts, strict=True)))
+    fields = (np.concatenate(f, -1) if len(f) > 1 else f[0] for f in zip(*parts, strict=True))
+    cells = _Cells(*fields)
     cells = cells._replace(columns=cells.columns - paths.problem.structure.covariates)
     return cells.where(cells.columns >= 0), ran_away
 
@@ -96,11 +101,12 @@ def _read(
     """Add measurement noise to `cells`, which `signal` holds in the user's units."""
     problem, at = paths.problem, (cells.times - wanted.table.start, cells.columns)
     evidence = select(problem.evidence(wanted), at)
-    scale = paths.params.measurement_scale[:, cells.columns].astype(float)
+    scale = paths.params.measurement_scale.astype(float)
+    scale = scale[:, cells.columns] if scale.any() else np.zeros((1, len(cells.columns)))
     if problem.structure.measurement.counts:
         return draw_counts(rng, signal, scale * evidence.unit).astype(float)
     if (error := reading_error(evidence, scale)).any():
-        normal = rng.normal(size=error.shape)
+        normal = rng.normal(size=signal.shape)
         if (bounded := np.isfinite([evidence.lower, evidence.upper]).any(0) & error.all(0)).any():
             from scipy.stats import truncnorm  # slow to import
 
@@ -110,4 +116,5 @@ def _read(
         signal = problem.encoding.restore(
             cells.samples + error * normal, cells.times, cells.columns
         )
-    return np.fmin(np.fmax(signal, wanted.lower.values[at]), wanted.upper.values[at])
+    np.fmax(signal, wanted.lower.values[at], out=signal)
+    return np.fmin(signal, wanted.upper.values[at], out=signal)

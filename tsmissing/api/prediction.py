@@ -41,7 +41,7 @@ class Prediction:
         """`samples` is (draws, cells marked in `drawn`). `context` is plotted before them."""
         self._table, self._drawn, self._samples, self._context = table, drawn, samples, context
         self._means = self._origin + self._deviations.mean(0) if means is None else means
-        self.notices = notices
+        self._is_forecast, self.notices = context is not None, notices
 
     @cached_property
     def index(self) -> pd.Index:
@@ -145,6 +145,7 @@ class Prediction:
         table = self._table.holding(np.where(drawn, np.nan, mean), 0)
         linear = mean[drawn] if how in ("sum", "mean") else None
         result = Aggregate(table, drawn, stacked[:, drawn], linear, notices)
+        result._is_forecast = self._is_forecast
         result.index, result.incomplete = labels, pd.Series(incomplete, labels, name="incomplete")
         return result
 
@@ -162,7 +163,7 @@ class Prediction:
             {"variable": names * len(self.index)} | {k: np.ravel(v) for k, v in columns.items()},
             self.index.repeat(len(names)).rename("time"),
         )
-        if self._context is None:
+        if not self._is_forecast:
             filled = self._table.widened((self._drawn & ~self._table.observed).astype(float))
             frame["filled"] = (filled == 1).ravel().astype(int)
         return frame.drop(columns="variable") if self._table.is_flat else frame

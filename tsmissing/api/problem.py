@@ -182,7 +182,7 @@ class Problem:
         It is padded to at least `room` steps.
         """
         table = record.table
-        length = bucket(max(len(table.values), SHORTEST_PADDING, room))
+        length = padded_length(max(len(table.values), room))
         profile = self._profile(np.arange(table.start, table.start + length))
         profile[1:] -= self.sketch.start[2] * profile[:-1]
         components, guess = self.components(record.covariates), self.guess(record, guessed)
@@ -223,6 +223,10 @@ class Problem:
     def _profile(self, times: np.ndarray) -> np.ndarray:
         """What seasons and trend roughly add, (time, components)."""
         return (self.sketch.profile @ self.calendar.outline(times)).T
+
+
+def padded_length(steps: int) -> int:
+    return bucket(max(steps, SHORTEST_PADDING))
 
 
 def _despiked(spikes: Spikes | None, link: Link, record: Record) -> Record:

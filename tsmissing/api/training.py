@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tsmissing.api.auto import settle
 from tsmissing.api.histories import training_record
 from tsmissing.api.model import Model
-from tsmissing.api.problem import Problem
+from tsmissing.api.problem import Problem, padded_length
 from tsmissing.data.readings import Record
 from tsmissing.errors import InputError, require_whole
 from tsmissing.inference.bayes import Bayes
@@ -27,6 +27,12 @@ class Training(NamedTuple):
     def on(cls, record: Record, model: Model) -> "Training":
         model = settle(model, record)
         return cls(model, record, Problem.of(model, record))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the path in `data`."""
+        steps = len(self.problem.informative(self.record).table.values)
+        return padded_length(steps), self.problem.structure.width
 
     def data(self) -> Data:
         return self.problem.data(self.problem.informative(self.record))

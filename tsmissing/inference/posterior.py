@@ -31,6 +31,11 @@ class Posterior(NamedTuple):
     log_evidence: float | None = None  # of the standardised readings
     substitutes: bool = False  # unknown values, future ones too, take their most likely values
 
+    @property
+    def size(self) -> int:
+        """The number of draws, over all chains."""
+        return self.states.shape[0] * self.states.shape[1]
+
 
 class Method(Protocol):
     def infer(self, job: Job) -> list[Posterior]: ...

@@ -6,7 +6,7 @@ and `path`. Chains get a thread each on a CPU; elsewhere they are vmapped, and s
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -24,7 +24,7 @@ from tsmissing.numerics.runtime import (
     concatenate,
     default_precision,
     in_threads,
-    lean_jit,
+    jitted,
     on_cpu,
     on_device,
     select,
@@ -37,6 +37,7 @@ Step = Callable[[Structure, Data, Schedule, Array, Any], Any]
 
 BURST_CELLS = 2**17  # sweeps times cells in a burst: a fraction of a second
 DEVICE_CELLS = 2**20  # chains times cells that an accelerator takes at once
+LEAN_CELLS = 5000  # up to here, compiling takes about as long as running
 CHAINS = PartitionSpec("chains")
 
 
@@ -104,9 +105,10 @@ class Runner:
         filled = [stack(own + own[:1] * (width - len(own))) for own in members]
         groups = on_device(filled, self.precision, sharding)
         program = _Program(step, self.job.structure, self._mesh)
+        compiled = _compiled_burst(lanes[0].data.guess.size < LEAN_CELLS)
 
         def burst(count: int, rows: np.ndarray, index: int) -> list[Kept]:
-            chains, record = _burst(program, np.int32(count), groups[index])
+            chains, record = compiled(program, np.int32(count), groups[index])
             groups[index] = groups[index]._replace(chain=chains)
             params, paths = select(jax.device_get(record), np.s_[:, rows])
             own = enumerate(members[index])
@@ -136,7 +138,11 @@ class Runner:
         return devices * min(self.job.batch or room, -(-len(lanes) // devices))
 
 
-@lean_jit
+@cache
+def _compiled_burst(lean: bool) -> Callable[..., Any]:
+    return jitted(_burst, lean)
+
+
 def _burst(program: _Program, count: Array, group: _Lane) -> tuple[Any, tuple[Params, Array]]:
     """Advance a stack of chains by `count` sweeps, recording each."""
 
@@ -162,4 +168,5 @@ def _burst(program: _Program, count: Array, group: _Lane) -> tuple[Any, tuple[Pa
 
 
 def _burst_length(data: Data) -> int:
-    return min(max(BURST_CELLS // data.guess.size, 1), 128)
+    """Even a long series takes several sweeps, since each burst must allocate its memory anew."""
+    return min(max(BURST_CELLS // data.guess.size, 6), 128)

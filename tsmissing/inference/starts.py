@@ -31,7 +31,10 @@ def starting_chain(structure: Structure, data: Data, seed: int, index: int) -> C
 
 
 def starting_path(rng: np.random.Generator, structure: Structure, data: Data) -> np.ndarray:
-    """The guess, with its gaps scattered by the size of a typical step and kept within bounds."""
+    """The guess, with its gaps scattered by the size of a typical step and kept within bounds.
+
+    They also stay within the data's range: beyond it, f may offer explanations that trap a chain.
+    """
     guess, evidence = data.guess, data.evidence
     step = np.sqrt(np.sum(np.diff(guess[: data.length], axis=0) ** 2, 0) / data.length)
     scatter = data.unknown * np.where(step > 0, step, UNMEASURED_SCATTER)
@@ -41,7 +44,8 @@ def starting_path(rng: np.random.Generator, structure: Structure, data: Data) ->
         scatter[measured] *= np.where(evidence.observed, 0.1, 1)
         low[measured], high[measured] = evidence.lower, evidence.upper
     path = guess + scatter * rng.normal(size=guess.shape)
-    return np.where((path >= low) & (path <= high), path, guess)
+    within = (path >= guess.min(0)) & (path <= guess.max(0)) | (step == 0)
+    return np.where(within & (path >= low) & (path <= high), path, guess)
 
 
 def starting_params(rng: np.random.Generator, structure: Structure, data: Data) -> Params:

@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     Blocks share no factor. They are dealt to lanes, which walk through `steps` in lockstep.
     """
 
-    steps: Any  # (time,): those that some block visits, in order
+    steps: Any  # (time,): those that some block visits, block by block
     lane_start: Any  # (lanes,): positions in `steps`
     lane_length: Any  # (lanes,)
     free: Any  # (time, components)
@@ -112,7 +112,9 @@ def _longest_run(times: np.ndarray) -> int:
 
 def _layout(free: np.ndarray, order: int, length: int, lanes: int) -> Layout:
     _, begin, last = _clusters(np.flatnonzero(free.any(1)), order)
-    end = np.minimum(last + order + 1, length)
+    # Neighbours go to different lanes, which then stay within one cached stretch of a long series.
+    dealt = np.argsort(np.arange(len(begin)) % lanes, kind="stable")
+    begin, end = begin[dealt], np.minimum(last[dealt] + order + 1, length)
     edges = np.append(0, np.cumsum(end - begin))
     steps = np.arange(edges[-1]) + np.repeat(begin - edges[:-1], end - begin)
     cuts = _deal(edges, lanes)
@@ -121,8 +123,8 @@ def _layout(free: np.ndarray, order: int, length: int, lanes: int) -> Layout:
         lane_start=cuts[:-1].astype(np.int32),
         lane_length=np.diff(cuts).astype(np.int32),
         free=free,
-        opens=np.isin(np.arange(len(free)), begin),
-        closes=np.isin(np.arange(len(free)), end - 1),
+        opens=np.bincount(begin, minlength=len(free)) > 0,
+        closes=np.bincount(end - 1, minlength=len(free)) > 0,
     )
 
 

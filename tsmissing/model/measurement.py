@@ -132,5 +132,5 @@ def log_bounds(evidence: Evidence, signal: Array, scale: Array) -> Array:
 
 def draw_counts(rng: np.random.Generator, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
     shape = np.maximum(scale, POISSON_SCALE) ** -2
-    rate = mean * rng.gamma(shape, 1 / shape)
+    rate = mean * rng.gamma(shape, 1 / shape, mean.shape)
     return np.where(rate < 1e15, rng.poisson(np.minimum(rate, 1e15)), np.round(rate))

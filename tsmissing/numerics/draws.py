@@ -1,11 +1,15 @@
 """Random draws that the kernels share."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax, random
+from jax.extend.random import define_prng_impl
+
+from tsmissing.numerics.runtime import on_cpu
 
 FEW_CHOICES = 16
 IMPOSSIBLE = -1e30  # a log weight of zero that can still be subtracted from itself
@@ -16,8 +20,28 @@ def as_key(words: Array) -> Array:
 
     On a CPU, Philox compiles and runs faster than the default, but JAX 0.10 cannot shard it.
     """
-    kind = "philox4x32" if jax.local_device_count() == 1 else "threefry2x32"
-    return random.wrap_key_data(words, impl=kind)
+    plain = jax.local_device_count() > 1 or not on_cpu()
+    return random.wrap_key_data(words, impl="threefry2x32" if plain else _philox_once())
+
+
+@cache
+def _philox_once() -> Any:
+    """XLA copies cheap operations into all their readers, and takes Philox's rounds to be cheap.
+
+    It never copies a division, so each result is divided by a one that it cannot see through.
+    """
+    philox = partial(random.wrap_key_data, impl="philox4x32")
+
+    def once(words: Array) -> Array:
+        return lax.div(words, jnp.minimum(words | 1, 1))
+
+    return define_prng_impl(
+        key_shape=(2,),
+        seed=lambda seed: random.key_data(random.key(seed, impl="philox4x32")),
+        split=lambda key, shape: once(random.key_data(random.split(philox(key), shape))),
+        random_bits=lambda key, bits, shape: once(random.bits(philox(key), shape, f"uint{bits}")),
+        fold_in=lambda key, data: once(random.key_data(random.fold_in(philox(key), data))),
+    )
 
 
 def possible(log_weight: Array) -> Array:

@@ -44,15 +44,16 @@ def computing(precision: Precision) -> Iterator[None]:
 
 def lean_jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.jit` with a static first argument, for programs large enough to strain the compiler."""
-    jitted = cache(lambda: jax.jit(function, static_argnums=0, compiler_options=_lean_options()))
-    return lambda *args: jitted()(*args)  # asking for the backend at import would start it
+    compiled = cache(lambda: jitted(function, lean=True))
+    return lambda *args: compiled()(*args)  # asking for the backend at import would start it
 
 
-def _lean_options() -> dict[str, Any]:
-    """JAX 0.10's fusion emitters double the peak memory and nearly double the compile time."""
-    if on_cpu() and jax.__version_info__ < (0, 11):
-        return {"xla_cpu_use_fusion_emitters": False, "xla_cpu_prefer_vector_width": 512}
-    return {}
+def jitted(function: Callable[..., Any], lean: bool) -> Callable[..., Any]:
+    """A `lean` program compiles in half the memory and less time, but may run a third slower."""
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} if on_cpu() else {}
+    if lean and on_cpu() and jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = False
+    return jax.jit(function, static_argnums=0, compiler_options=options)
 
 
 def one_blas_thread() -> Any:

@@ -61,7 +61,7 @@ def fit_many(
                 fits[name] = found
                 continue
             trainings[name] = training = Training.on(record, model)
-            alike[training.problem.structure, training.data().guess.shape].append(name)
+            alike[training.problem.structure, training.shape].append(name)
         except Exception as error:  # whatever the cause, the other series must finish
             errors[name] = error
 

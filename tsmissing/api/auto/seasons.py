@@ -11,7 +11,7 @@ from tsmissing.model.calendar import Calendar
 MOST_SEASONS = 3
 FEWEST_CYCLES, FEWEST_FOUND_CYCLES = 1.9, 4
 FEWEST_ROWS = 8
-DATED_GAIN, SHORT_DATED_GAIN, ODD_COST = 1.5, 0.3, 8.0  # nats
+DATED_GAIN, SHORT_DATED_GAIN, ODD_COST = 3.0, 0.3, 8.0  # nats
 PEAKS, PADDING, BACKGROUND_BINS = 3, 16, 41
 MULTIPLES = (1, 2, 3, 4, 7)  # a peak may be a harmonic
 FAMILIAR = (4, 7, 12, 24, 48, 52.18, 96, 144, 168, 288, 365.25)

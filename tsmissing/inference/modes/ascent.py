@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array, lax, random
 from jax.flatten_util import ravel_pytree
 
 from tsmissing.inference.modes.curvature import StateCurvature, WeightCurvature
@@ -22,6 +22,7 @@ from tsmissing.model.weights import (
     weight_vector,
     with_weights,
 )
+from tsmissing.numerics.draws import as_key
 from tsmissing.numerics.linalg import absolute_solve
 
 MOST_HALVINGS = 10
@@ -39,6 +40,10 @@ class Climber(NamedTuple):
     damping: Any  # Levenberg's, on the weights in which f is not linear
     score: Any  # how good this start is, in nats
     own: Any  # whatever else a method keeps
+
+    def keyed(self) -> tuple[Array, "Climber"]:
+        key, next_key = random.split(as_key(self.key))
+        return key, self._replace(key=random.key_data(next_key))
 
 
 def backtrack(objective: Callable[[Array], Array], least: Array) -> Array:

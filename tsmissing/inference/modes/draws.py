@@ -18,7 +18,6 @@ from tsmissing.latent.update import needs_crowd, update_states
 from tsmissing.model.joint import Joint
 from tsmissing.model.structure import Data, Params, Structure, Tangent
 from tsmissing.model.weights import with_weights
-from tsmissing.numerics.draws import as_key
 from tsmissing.numerics.runtime import seeded
 
 CHAINS = 2
@@ -31,13 +30,17 @@ def has_gaps(job: Job) -> bool:
     return any(data.unknown.any() for data in job.series)
 
 
+def warmup_of(job: Job) -> int:
+    return LATENT_WARMUP if job.structure.latent else WARMUP
+
+
 def with_drawn_states(joint: Joint, schedule: Schedule, state: Climber, follow: Any) -> Climber:
     """One sweep. It is exact unless the guide is made to `follow` the path."""
-    key, next_key = random.split(as_key(state.key))
+    key, state = state.keyed()
     guide = jnp.where(follow, state.path, state.guide)
     steering = schedule, guide, state.sweeps, needs_crowd(joint, guide)
     path = update_states(key, joint, *steering, state.path)[1]
-    return state._replace(key=random.key_data(next_key), path=path, guide=guide)
+    return state._replace(path=path, guide=guide)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Redraw:
         self, structure: Structure, data: Data, schedule: Schedule, warmup: Array, state: Climber
     ) -> Climber:
         if state.own is not None:
-            (mode, root), (key, next_key) = state.own, random.split(as_key(state.key))
+            (mode, root), (key, state) = state.own, state.keyed()
             params = with_weights(
                 structure, state.params, mode + random.normal(key, mode.shape) @ root
             )
@@ -58,7 +61,7 @@ class Redraw:
             if params.tangent is not None:  # a user's equations are kept as they are
                 own = about.own if len(structure.own_groups) else params.own
                 params = params._replace(tangent=Tangent(about.hidden, about.output, own))
-            state = state._replace(key=random.key_data(next_key), params=params)
+            state = state._replace(params=params)
         if self.gaps:
             tuning = state.sweeps < warmup
             progress = jnp.where(tuning, state.sweeps / jnp.maximum(warmup, 1), 1.0)
@@ -75,9 +78,8 @@ def draw_around(runner: Runner, runs: Sequence[Run], draws: int) -> list[Posteri
         if best.own is not None and (best.params.hidden.size or len(job.structure.own_groups)):
             best = best._replace(params=_linearised(best.params))
         run.chains = [best._replace(key=seeded(job.seed, i, 1)) for i in range(CHAINS)]
-    warmup = LATENT_WARMUP if job.structure.latent else WARMUP
     step = Redraw(has_gaps(job))
-    return draw_until_mixed(runner, step, runs, warmup, -(-draws // CHAINS), BUDGET)
+    return draw_until_mixed(runner, step, runs, warmup_of(job), -(-draws // CHAINS), BUDGET)
 
 
 def _linearised(params: Params) -> Params:

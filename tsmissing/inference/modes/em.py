@@ -14,7 +14,13 @@ from tsmissing.inference.gibbs.sweep import ANNEALED_SHARE, annealed
 from tsmissing.inference.modes import ascent
 from tsmissing.inference.modes.ascent import Climber
 from tsmissing.inference.modes.curvature import WeightCurvature, stiffness
-from tsmissing.inference.modes.draws import draw_around, has_gaps, with_drawn_states
+from tsmissing.inference.modes.draws import (
+    Redraw,
+    draw_around,
+    has_gaps,
+    warmup_of,
+    with_drawn_states,
+)
 from tsmissing.inference.modes.minibatch import BATCH_STEPS, minibatch
 from tsmissing.inference.posterior import Job, Posterior
 from tsmissing.inference.runs import Run, Runner
@@ -31,7 +37,7 @@ MOMENTUM = optax.trace(0.5)
 SLOWING_STEPS = 30  # at the end of a round, over which the learning rate falls to nothing
 GUIDE_EVERY = 8
 LOOSE_PRECISION, NO_PENALTY = 0.5, 1e-3
-STEPS_A_BATCH, SWEEPS_BEFORE = 8, 4
+STEPS_A_BATCH = 10
 MOST_ROUNDS = 12
 SETTLED_DRIFT = 0.02  # of a scale over a round, beside its standard error
 FEWEST_DRAWS, KEPT_VALUES = 300, 20_000_000
@@ -116,18 +122,18 @@ def started(runner: Runner, starts: int, steps: int, penalty: bool) -> list[Run]
 def train(runner: Runner, runs: list[Run], steps: int, penalty: bool) -> None:
     """One round, at whose end the learning rate has fallen to nothing."""
     job, step = runner.job, Learn(has_gaps(runner.job), penalty)
-    batches = -(-steps // STEPS_A_BATCH) if len(job.series[0].guess) > 2 * BATCH_STEPS else 0
-    sweeps = batches * (SWEEPS_BEFORE + STEPS_A_BATCH) or steps
-    runner.expect(sweeps, "Training")
     for run in runs:
-        last = np.int32(run.chains[0].sweeps + sweeps)
+        last = np.int32(run.chains[0].sweeps + steps)
         run.chains = [c._replace(own=c.own._replace(last=last)) for c in run.chains]
-    if not batches:
+    if len(job.series[0].guess) <= 2 * BATCH_STEPS:
+        runner.expect(steps, "Training")
         runner.advance(step, runs, steps)
-    for _ in range(batches):
-        parts = [_on_minibatch(job, run) for run in runs]
-        runner.advance(step, parts, SWEEPS_BEFORE, thin=SWEEPS_BEFORE)
-        runner.advance(step, parts, STEPS_A_BATCH)
+        return
+    batches = [len(b) for b in np.array_split(range(steps), -(-steps // STEPS_A_BATCH))]
+    runner.expect(steps + len(batches) * warmup_of(job), "Training")
+    for count in batches:
+        parts = _on_minibatches(runner, runs)
+        runner.advance(step, parts, count)
         for run, part in zip(runs, parts, strict=True):
             pairs = zip(part.chains, run.chains, strict=True)
             run.chains = [new._replace(path=old.path, guide=old.guide) for new, old in pairs]
@@ -150,8 +156,7 @@ class Learn:
             joint = Joint.of(structure, data, annealed(state.params, progress))
             state = with_drawn_states(joint, schedule, state, state.sweeps % GUIDE_EVERY == 0)
         joint = Joint.of(structure, data, state.params)
-        learn = lambda state: self._learn(joint, state, progress > ANNEALED_SHARE)  # noqa: E731
-        state = jax.lax.cond(state.sweeps < warmup, learn, lambda state: state, state)
+        state = self._learn(joint, state, progress > ANNEALED_SHARE)
         return state._replace(sweeps=state.sweeps + 1)
 
     def _learn(self, joint: Joint, state: Climber, cooled: Array) -> Climber:
@@ -199,15 +204,22 @@ def _rough_log_likelihood(joint: Joint, path: Array) -> Array:
     return joint.log_density(path) - jnp.log(jnp.where(joint.data.unknown, precision, 1)).sum() / 2
 
 
-def _on_minibatch(job: Job, run: Run) -> Run:
-    rng = np.random.default_rng([job.seed, int(run.chains[0].sweeps)])
-    data = minibatch(rng, job.structure, run.data)
-    share = np.sum(~data.skipped) / run.data.length
-    chains = [
-        chain._replace(path=data.guess, guide=data.guess, own=chain.own._replace(share=share))
-        for chain in run.chains
-    ]
-    return Run.of(job.structure, data, chains)
+def _on_minibatches(runner: Runner, runs: list[Run]) -> list[Run]:
+    """Their gaps settle first, or those on the wrong side of a fold would pass for outliers."""
+    job, parts = runner.job, []
+    for run in runs:
+        rng = np.random.default_rng([job.seed, int(run.chains[0].sweeps)])
+        data = minibatch(rng, job.structure, run.data)
+        fresh = {"path": data.guess, "guide": data.guess, "sweeps": np.int32(0), "own": None}
+        parts.append(Run.of(job.structure, data, [c._replace(**fresh) for c in run.chains]))
+    runner.advance(Redraw(has_gaps(job)), parts, warmup_of(job))
+    for run, part in zip(runs, parts, strict=True):
+        share = np.sum(~part.data.skipped) / run.data.length
+        part.chains = [
+            new._replace(sweeps=old.sweeps, own=old.own._replace(share=share))
+            for new, old in zip(part.chains, run.chains, strict=True)
+        ]
+    return parts
 
 
 def _log_scales(run: Run) -> np.ndarray:
@@ -217,5 +229,6 @@ def _log_scales(run: Run) -> np.ndarray:
 
 
 def _drifts(run: Run, before: np.ndarray) -> bool:
-    tolerance = SETTLED_DRIFT + run.data.evidence.observed.sum(0).min() ** -0.5
+    readings = min(run.data.evidence.observed.sum(0).min(), BATCH_STEPS)
+    tolerance = SETTLED_DRIFT + readings**-0.5
     return not np.abs(_log_scales(run) - before).max() < tolerance
