@@ -15,6 +15,7 @@ FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
 DRIFT_GAIN, SHORT_DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 3.0, -1.5, 4.0, 8.0  # nats
 FEWER_GAIN = 0.4  # for each lag dropped
 LEAST_BEND, LEAST_SIGNIFICANCE = 0.15, 2.5
+LAG_HANDICAP = 0.2  # of the error
 HORIZONS = (1, 3)
 
 
@@ -84,9 +85,11 @@ def network_lags(screen: Screen, periods: tuple[float, ...], trend: bool, most_l
     bent = np.stack([errors(count, True) for count in counts])
     common = np.nanmean(np.where(np.isnan(bent[-1]), np.nan, bent), -1)
     relative = np.mean(common / (common.min(0) + 1e-12), 1)
-    best = int(np.argmax(relative < relative.min() + 0.03))
+    best = int(np.argmin(relative))
     straight = errors(counts[best], False)
     gains = (straight - bent[best]) / (np.nanmean(straight, 1, keepdims=True) + 1e-3)
     gain, spread = np.nanmean(gains, 1), np.nanstd(gains, 1) / np.isfinite(gains).sum(1) ** 0.5
     earns = gain.mean() > max(LEAST_BEND, LEAST_SIGNIFICANCE * spread.mean())
-    return counts[best] * bool(earns)
+    # A kernel pays for each further lag, while a network prunes them and needs some for far steps.
+    most = np.flatnonzero(relative < relative[best] + LAG_HANDICAP)[-1] if best else 0
+    return counts[most] * bool(earns)
