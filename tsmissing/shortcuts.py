@@ -11,7 +11,6 @@ import numpy as np
 from tsmissing.api.fit import Fit
 from tsmissing.api.histories import training_record
 from tsmissing.api.model import Model
-from tsmissing.api.paths import Paths
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError
 from tsmissing.inference.bayes import Bayes
@@ -38,18 +37,16 @@ def forecast_fill(fit: Fit, history: Any = None) -> Any:
     structure, table = problem.structure, record.table
     if structure.measurement.function:
         raise InputError("forecast_fill needs readings of the states, not of a function of them.")
-    available, guess = fit._posterior.size, problem.guess(record)
-    paths = Paths.of_training(problem, fit._record, fit._posterior, np.arange(0, available, 8))
-    start = record.rows(table.start, table.start + structure.order)
-    first = np.resize(guess, (structure.order, structure.width))[problem.unknown(start)]
+    order, guess = structure.order, problem.guess(record)
+    paths = fit._training_paths(np.arange(0, fit._posterior.size, 8))
+    start = record.rows(table.start, table.start + order)
+    first = np.resize(guess, (order, structure.width))[problem.unknown(start)]
     paths = replace(paths, record=start, states=np.tile(first, (len(paths.states), 1)))
     measured = np.s_[:, structure.covariates : structure.covariates + structure.variables]
-    if len(guess) > structure.order:
+    if len(guess) > order:
         read = np.full((len(guess), structure.states), np.nan)
         read[:, : structure.variables] = np.where(table.observed, guess[measured], np.nan)
-        guess[structure.order :] = paths.iterated(
-            len(guess) - structure.order, read[structure.order :]
-        )
+        guess[order:] = paths.iterated(len(guess) - order, read[order:])
     cells = table.times[:, None], np.arange(structure.variables)
     return _filled(table, problem.encoding.restore(guess[measured], *cells))
 

@@ -24,9 +24,8 @@ def parameters(problem: Problem, posterior: Posterior) -> Named:
     unit = problem.units.unit.copy()
     if not structure.measurement.function:
         unit[: structure.variables] *= np.isnan(encoding.constant)
-    root = (
-        np.linalg.inv(np.eye(structure.states) - params.coupling) * params.noise_scale[..., None, :]
-    )
+    mixing = np.linalg.inv(np.eye(structure.states) - params.coupling)
+    root = mixing * params.noise_scale[..., None, :]
     scale = np.linalg.norm(root, axis=-1)
     named: Named = {"noise_scale": ([state], scale * unit)}
     named |= {name: ([state], v) for name, v in structure.noise.named(params.tail).items()}
@@ -51,9 +50,8 @@ def relevance(problem: Problem, posterior: Posterior) -> Named:
     scales = posterior.params.precision[..., : structure.inputs] ** -0.5
     states, covariates = np.split(scales, [len(structure.lags) * structure.states], -1)
     draws = scales.shape[:2]
-    named: Named = {
-        "relevance": (["lag", _state_axis(problem)], states.reshape(*draws, -1, structure.states))
-    }
+    states = states.reshape(*draws, -1, structure.states)
+    named: Named = {"relevance": (["lag", _state_axis(problem)], states)}
     if structure.delays:
         covariates = covariates.reshape(*draws, -1, structure.covariates)
         named["covariate_relevance"] = ["delay", "covariate"], covariates
@@ -92,10 +90,8 @@ def dataset(record: Record, problem: Problem, posterior: Posterior) -> "xarray.D
     if len(rows):
         result.coords["unknown_step"] = "unknown", steps
         if structure.width > 1:
-            result.coords["unknown_variable"] = (
-                "unknown",
-                np.append(labels["covariate"], states)[columns],
-            )
+            components = np.append(labels["covariate"], states)
+            result.coords["unknown_variable"] = "unknown", components[columns]
     lone = [a for a in ("variable", "state") if record.table.is_flat and result.sizes.get(a) == 1]
     return result.isel(dict.fromkeys(lone, 0), drop=True)
 

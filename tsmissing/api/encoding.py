@@ -1,16 +1,20 @@
 """Readings from the user's units to the kernels' and back: transforms, bounds and errors."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
 from tsmissing.data.units import Units
+from tsmissing.model.dynamics import Linear
 from tsmissing.model.measurement import Evidence
-from tsmissing.model.transform import IDENTITY, NONNEGATIVE, SquareRoot, Transform
+from tsmissing.model.transform import IDENTITY, NONNEGATIVE, Bounded, SquareRoot, Transform
+from tsmissing.model.user_dynamics import Known
 
 KNEE = np.log(3)  # above the largest reading
+FEWEST_FOR_A_CONSTANT = 3
 
 
 @dataclass(frozen=True)
@@ -63,11 +67,8 @@ class Link:
         for i, transform in enumerate(self.transforms):
             chosen = np.broadcast_to(variables == i, values.shape)
             own = values[chosen]
-            inverse = transform.inverse(
-                np.clip(own, -700, 700)
-                if transform.low > -np.inf or transform.high < np.inf
-                else own
-            )
+            bounded = transform.low > -np.inf or transform.high < np.inf
+            inverse = transform.inverse(np.clip(own, -700, 700) if bounded else own)
             inverse[self.piles[0, i] & (own <= self.limits[0, i])] = transform.low
             inverse[self.piles[1, i] & (own >= self.limits[1, i])] = transform.high
             result[chosen] = inverse
@@ -77,17 +78,14 @@ class Link:
         """Transformed values, NaN unless plainly read, and the bounds on the others."""
         values, lower, upper = record.table.values, record.lower.values, record.upper.values
         if self.counts:
-            return np.log(values + 0.5), *np.multiply.outer(
-                [-np.inf, np.inf], np.ones(values.shape)
-            )  # type: ignore[return-value]
+            infinite = np.full(values.shape, np.inf)
+            return np.log(values + 0.5), -infinite, infinite
         low, high = self.ends
         at_low, at_high = (values == low) | (upper == low), (values == high) | (lower == high)
-        lower = np.where(
-            at_high, self.limits[1], np.where(lower > low, self.forward(lower), -np.inf)
-        )
-        upper = np.where(
-            at_low, self.limits[0], np.where(upper < high, self.forward(upper), np.inf)
-        )
+        lower = np.where(lower > low, self.forward(lower), -np.inf)
+        upper = np.where(upper < high, self.forward(upper), np.inf)
+        lower = np.where(at_high, self.limits[1], lower)
+        upper = np.where(at_low, self.limits[0], upper)
         return np.where(at_low | at_high, np.nan, self.forward(values)), lower, upper
 
     def points(self, record: Record) -> Table:
@@ -115,6 +113,18 @@ class Encoding:
     units: Units  # of the transformed readings
     constant: np.ndarray  # each variable's value if it is taken to be constant, else NaN
     knee: np.ndarray  # standardised: above it an exponential goes on as a straight line
+
+    @classmethod
+    def of(cls, model: Any, link: Link, record: Record) -> "Encoding":
+        points, known = link.points(record), isinstance(model.dynamics, Known)
+        # A line taken out first keeps a network's inputs in range. It would mislead a linear model,
+        # whose series would then always seem to return to it.
+        bends = not (known or model.measurement.function or isinstance(model.dynamics, Linear))
+        units = Units.of(points, bool(model.trend) and bends)
+        highest = np.nanmax(units.standardise(points.values, points.times), 0)
+        exponential = [_is_a_log(t) and not known for t in link.transforms]
+        knee = np.where(exponential, highest + KNEE / units.unit, np.inf)
+        return cls(link, units, _constants(model, record), knee)
 
     def widened_to(self, record: Record) -> "Encoding":
         """So that draws can be whatever `record` holds: far higher, or below zero after all."""
@@ -151,3 +161,19 @@ class Encoding:
         restored = self.link.inverse(self.units.restore(values, times, variables), variables)
         constant = self.constant[variables]
         return np.where(np.isnan(constant), restored, constant)
+
+
+def _is_a_log(transform: Transform) -> bool:
+    return isinstance(transform, Bounded) and transform.low > -np.inf and transform.high == np.inf
+
+
+def _constants(model: Any, record: Record) -> np.ndarray:
+    values = record.table.values
+    learned = not isinstance(model.dynamics, Known) and model.noise.scale is None
+    constant = (
+        (np.nanmax(values, 0) == np.nanmin(values, 0))
+        & (record.table.observed.sum(0) >= FEWEST_FOR_A_CONSTANT)
+        & (record.informed == record.table.observed).all(0)
+        & (learned and model.measurement.exact)
+    )
+    return np.where(constant, np.nanmax(values, 0), np.nan)

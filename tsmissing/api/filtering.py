@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tsmissing.api.histories import future_of, with_covariates
-from tsmissing.api.paths import Paths
+from tsmissing.api.paths import Paths, require_room
 from tsmissing.api.predicting import predict
 from tsmissing.api.prediction import Prediction
-from tsmissing.api.problem import Problem
 from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
@@ -61,7 +60,7 @@ class Filter:
         )
         errors = record.errors.values
         table.refuse(errors < 0, errors, "has the negative error", "Errors are zero or more.")
-        self._fit._problem.reading(record)
+        self._fit._problem.check(record)
         if self._swarm:
             self._swarm.advance(self._fit._problem.despiked(record), self._seed)
         self._record = record
@@ -85,9 +84,9 @@ class Filter:
         if not self._swarm:
             return self._fit._paths(records, stop, None, seed, whole=False)
         paths = self._swarm.paths()
-        return [
-            replace(paths, record=replace(paths.record, covariates=r.covariates)) for r in records
-        ]
+        require_whole("seed", seed, 0)
+        require_room(paths.problem, len(paths.states) * len(records), stop - paths.stop)
+        return [paths.with_covariates(record.covariates) for record in records]
 
 
 def resample_gap(fit: "Fit", time: Any, seed: int) -> Prediction:
@@ -111,17 +110,16 @@ class _Swarm:
     def __init__(self, paths: Paths) -> None:
         self._start, self._record, order = paths, paths.record, paths.problem.structure.order
         self._params = select(paths.params, np.s_[::KEPT])
-        recent = np.pad(paths.recent(), ((0, 0), (1, 0), (0, 0)))
-        self._particles = np.tile(
-            recent.reshape(PAIRS, KEPT, order + 1, -1), (PARTICLES // KEPT, 1, 1)
-        )
+        past = np.pad(paths.last_past(), ((0, 0), (1, 0), (0, 0)))
+        past = past.reshape(PAIRS, KEPT, order + 1, -1)
+        self._particles = np.tile(past, (PARTICLES // KEPT, 1, 1))
         self._held = order  # steps that the particles hold
         self._trusted_from = paths.stop + order * (not paths.converged)
 
     def advance(self, record: Record, seed: int) -> None:
         """`record` holds one past and then the new step."""
-        problem, stop = self._start.problem.reading(record), record.table.stop
-        arguments = problem.data(record, guessed=False), self._params, self._particles
+        problem, stop = self._start.problem.adapted_to(record), record.table.stop
+        arguments = problem.data(record, inverting=False), self._params, self._particles
         key, precision = seeded(seed, stop % 2**32, 3), self._start.precision
         particles, effective = call(
             filter_step, problem.structure, *arguments, key, precision=precision
@@ -131,8 +129,7 @@ class _Swarm:
             self._trusted_from = stop + self._held
 
     def paths(self) -> Paths:
-        problem: Problem = self._start.problem
-        stop = self._record.table.stop
+        problem, stop = self._start.problem, self._record.table.stop
         record = self._record.rows(stop - self._held, stop)
         kept = self._particles[:, :: PARTICLES // KEPT, -self._held :]
         states = kept[:, :, problem.unknown(record)].reshape(PAIRS * KEPT, -1)
@@ -144,9 +141,8 @@ def _spread_out(fit: "Fit") -> Paths:
     """Draws from all over the posterior, each repeated."""
     if fit._posterior.substitutes:
         raise InputError("Substitution keeps no uncertainty to filter. Fit with another method.")
-    available = fit._posterior.size
-    chosen = np.linspace(0, available - 1, PAIRS).astype(int).repeat(KEPT)
-    return Paths.of_training(fit._problem, fit._record, fit._posterior, chosen)
+    chosen = np.linspace(0, fit._posterior.size - 1, PAIRS).astype(int)
+    return fit._training_paths(chosen.repeat(KEPT))
 
 
 def _with_row(table: Table, step: int, given: Any, what: str) -> Table:

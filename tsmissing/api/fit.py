@@ -1,8 +1,6 @@
 """`fit`, and the `Fit` that answers questions about the series."""
 
 import os
-import warnings
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +14,16 @@ from tsmissing.api.histories import future_of, scenarios
 from tsmissing.api.model import Model
 from tsmissing.api.notebook import card
 from tsmissing.api.outcomes import Quantity
-from tsmissing.api.paths import Paths
-from tsmissing.api.predicting import predict, warned_if_unsettled
-from tsmissing.api.prediction import MOST_SIMULATED_VALUES, Prediction
+from tsmissing.api.paths import Paths, require_room
+from tsmissing.api.predicting import predict, predict_iterated
+from tsmissing.api.prediction import Prediction
 from tsmissing.api.problem import Problem
 from tsmissing.api.training import Training, settings
+from tsmissing.api.warning import warn
 from tsmissing.data.readings import Record
 from tsmissing.errors import ConvergenceWarning, require_whole
 from tsmissing.inference.posterior import Job, Method, Posterior
+from tsmissing.numerics.runtime import pooled, select
 
 if TYPE_CHECKING:
     import xarray
@@ -58,7 +58,7 @@ def trained(training: Training, method: Method, seed: int, progress: bool) -> "F
 
 def warn_if_unconverged(result: "Fit") -> None:
     if not result.converged:
-        warnings.warn(report.unconverged(result._posterior), ConvergenceWarning, stacklevel=4)
+        warn(report.unconverged(result._posterior), ConvergenceWarning)
 
 
 class Fit:
@@ -100,7 +100,9 @@ class Fit:
         """
         records = self._scenarios(history, covariates)
         future = future_of(records[0], horizon, start)
-        return self._predict(records, future, "signal" if signal else "readings", draws, seed)
+        paths = self._paths(records, future.table.stop, draws, seed, whole=False)
+        quantity: Quantity = "signal" if signal else "readings"
+        return predict(paths, future, quantity, seed, self._notices(records[0]), records[0])
 
     def iterate(
         self, horizon: int, history: Any = None, covariates: Any = None, start: Any = None
@@ -110,25 +112,27 @@ class Fit:
         It is a single path for each scenario, so it has no error bars.
         """
         records = self._scenarios(history, covariates)
-        return self._iterate(records, future_of(records[0], horizon, start))
+        future = future_of(records[0], horizon, start)
+        paths = self._paths(records, future.table.stop, None, 0, whole=False)
+        return predict_iterated(paths, future, self._notices(records[0]), records[0])
 
     def impute(
         self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
     ) -> Prediction:
         """The whole series: readings come back bit for bit, and gaps are drawn."""
-        return self._predict(self._scenarios(history, covariates), None, "readings", draws, seed)
+        return self._over_history("readings", history, covariates, draws, seed)
 
     def smooth(
         self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
     ) -> Prediction:
         """The whole signal, without its measurement noise."""
-        return self._predict(self._scenarios(history, covariates), None, "signal", draws, seed)
+        return self._over_history("signal", history, covariates, draws, seed)
 
     def states(
         self, history: Any = None, covariates: Any = None, draws: int | None = None, seed: int = 0
     ) -> Prediction:
         """Every component of the state, hidden ones included."""
-        return self._predict(self._scenarios(history, covariates), None, "states", draws, seed)
+        return self._over_history("states", history, covariates, draws, seed)
 
     def filter(self, history: Any = None, covariates: Any = None, seed: int = 0) -> Filter:
         """A particle filter that stands at the end of the series, ready for new readings."""
@@ -159,11 +163,10 @@ class Fit:
         """With `Laplace`, the log density of the transformed readings under this model."""
         if self._posterior.log_evidence is None:
             return None
+        if self._problem.encoding.link.counts:  # which are not standardised
+            return float(self._posterior.log_evidence)
         evidence = self._problem.evidence(self._record)
-        stretch = np.log(evidence.unit[evidence.observed]).sum()
-        return float(
-            self._posterior.log_evidence - stretch * (not self._problem.encoding.link.counts)
-        )
+        return float(self._posterior.log_evidence - np.log(evidence.unit[evidence.observed]).sum())
 
     def summary(self) -> str:
         """The data, the model, what was learned and how well it was sampled, in plain words."""
@@ -193,7 +196,7 @@ class Fit:
         table, constant = records[0].table, self._problem.encoding.constant
         remedy = "In training it was constant, so nothing is known of others. Fit the history."
         table.refuse(np.abs(table.values - constant) > 0, table.values, "has the value", remedy)
-        self._problem.reading(records[0])
+        self._problem.check(records[0])
         return records
 
     def _paths(
@@ -202,57 +205,41 @@ class Fit:
         """Each scenario's share of the draws: of all its states, or those that its future needs."""
         problem, posterior = self._problem, self._posterior
         stretches = [problem.informative(record) for record in records]
-        fitted = [stretch.same_as(problem.informative(self._record)) for stretch in stretches]
+        training = problem.informative(self._record)
+        fitted = [stretch.same_as(training) for stretch in stretches]
         if draws is None:
             own = all(fitted) or posterior.substitutes
             draws = max(posterior.size if own else HISTORY_DRAWS, len(records))
         require_whole("seed", seed, 0)
         require_whole("draws", draws, len(records))
-        values = draws * max(stop - stretches[0].table.stop, 1) * problem.structure.width
-        require_whole("Draws times steps ahead", values, 1, MOST_SIMULATED_VALUES)
+        require_room(problem, draws, stop - stretches[0].table.stop)
 
         found = []
         for i, stretch in enumerate(stretches):
             chosen = np.arange(i, draws, len(records)) * posterior.size // draws
-            paths = Paths.of_training(problem, self._record, posterior, chosen)
+            paths = self._training_paths(chosen)
             if not fitted[i]:
                 paths = paths.given(stretch, seed + i, whole)
-            found.append(
-                replace(paths, record=replace(paths.record, covariates=stretch.covariates))
-            )
+            found.append(paths.with_covariates(stretch.covariates))
         return found
 
-    def _predict(
-        self,
-        records: list[Record],
-        future: Record | None,
-        quantity: Quantity,
-        draws: int | None,
-        seed: int,
-    ) -> Prediction:
-        """Over `future`, or else over the history."""
-        wanted, history = (future, records[0]) if future else (records[0], None)
-        paths = self._paths(records, wanted.table.stop, draws, seed, whole=future is None)
-        return predict(paths, wanted, quantity, seed, self._notices(records[0]), history)
+    def _training_paths(self, chosen: np.ndarray) -> Paths:
+        """The `chosen` draws of the posterior, counted over all chains."""
+        problem, posterior = self._problem, self._posterior
+        params, states = select(pooled((posterior.params, posterior.states)), chosen)
+        stretch = problem.informative(self._record)
+        return Paths(problem, stretch, params, states, posterior.precision, posterior.substitutes)
 
-    def _iterate(self, records: list[Record], wanted: Record) -> Prediction:
-        future = wanted.table
-        signals, found = [], self._paths(records, future.stop, None, 0, whole=False)
-        notices = self._notices(records[0]) + warned_if_unsettled(found)
-        for paths in found:
-            paths = paths.until(records[0].table.stop)
-            path = paths.iterated(future.stop - paths.stop)[None, -len(future.values) :]
-            signals.append(paths.signal(path)[0])
-        cells = future.times[:, None], np.arange(len(future.names))
-        samples = (
-            found[0].problem.encoding.restore(np.stack(signals), *cells).reshape(len(records), -1)
-        )
-        return Prediction(future, ~future.observed, samples, None, notices, records[0].table)
+    def _over_history(
+        self, quantity: Quantity, history: Any, covariates: Any, draws: int | None, seed: int
+    ) -> Prediction:
+        records = self._scenarios(history, covariates)
+        paths = self._paths(records, records[0].table.stop, draws, seed, whole=True)
+        return predict(paths, records[0], quantity, seed, self._notices(records[0]))
 
     def _notices(self, history: Record) -> tuple[str, ...]:
         if history.table is self._record.table:
             return self.notices
         outside = cautions.far_outside(self._record, history, self._problem)
-        return tuple(
-            dict.fromkeys((*self.notices, *outside, *cautions.spikes(history, self._problem)))
-        )
+        spikes = cautions.spikes(history, self._problem)
+        return tuple(dict.fromkeys((*self.notices, *outside, *spikes)))

@@ -32,16 +32,15 @@ def transition_draws(
     level = problem.units.centre * problem.units.slope.any()  # with a trend: departures from it
     rows = (0, *structure.taps)
     window = np.zeros((len(past), len(rows), structure.width))
-    window[:, list(map(rows.index, structure.lags)), count:] = problem.units.standardise(
-        past + level, zero
-    )
+    states = problem.units.standardise(past + level, zero)
+    window[:, list(map(rows.index, structure.lags)), count:] = states
     delays = structure.delays or (0,)
     covariates = problem.covariates.encode(_inputs(inputs, len(past), len(delays), count))
     window[:, list(map(rows.index, delays)), :count] = covariates
 
     features = np.zeros((len(calendar.groups), len(past)))
     features[-1:] = calendar.constant and not calendar.trend
-    arguments = problem.data(record, guessed=False), pooled(posterior.params), window, features
+    arguments = problem.data(record, inverting=False), pooled(posterior.params), window, features
     values = call(evaluate, structure, *arguments, precision=posterior.precision)
     values = problem.restore(values - level / problem.units.unit, zero, np.arange(structure.states))
     return values[..., 0] if flat else values
@@ -52,11 +51,9 @@ def _inputs(inputs: Any, points: int, delays: int, count: int) -> np.ndarray:
     if inputs is None and not count:
         return np.zeros((points, delays, 0))
     given = np.asarray(inputs, float)
-    shapes = [
-        (points, count),
-        (points, delays, count),
-        *[(points,), (points, delays)] * (count == 1),
-    ]
+    shapes: list[tuple[int, ...]] = [(points, count), (points, delays, count)]
+    if count == 1:
+        shapes += [(points,), (points, delays)]
     if not count or given.shape not in shapes or not np.isfinite(given).all():
         raise InputError(
             f"inputs must be finite numbers of shape {shapes[0]} or, with a row for each delay, "

@@ -1,11 +1,11 @@
 """Putting the series, histories and covariates that a user passes on one grid."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tsmissing.api.warning import warn
 from tsmissing.data.frames import is_pandas
 from tsmissing.data.grid import MOST_STEPS
 from tsmissing.data.readings import Record
@@ -19,9 +19,8 @@ def training_record(y: Any, covariates: Any) -> Record:
     if covariates is not None:
         if _is_ensemble(covariates):
             raise InputError("fit takes one table of covariates. Give an ensemble to forecast.")
-        record = replace(
-            record, covariates=_spanning(table.beside(covariates, "covariates"), covariates, table)
-        )
+        beside = table.beside(covariates, "covariates")
+        record = replace(record, covariates=_spanning(beside, covariates, table))
     for part in (table, record.covariates.rows(table.start, table.stop)):
         for variable in np.flatnonzero(~part.observed.any(0)).tolist():
             raise InputError(
@@ -79,7 +78,7 @@ def _without_blanks(record: Record) -> Record:
         return record
     names = ", ".join(record.table.describe(i) for i in np.flatnonzero(blank).tolist())
     notice = f"There are no observed values in {names}, which stays missing in every result."
-    warnings.warn(notice, stacklevel=5)
+    warn(notice)
     return record.without(blank, notice)
 
 

@@ -81,9 +81,8 @@ class Model:
         if self.drift is True and not self.trend:
             raise InputError("A season drifts only along with a trend. Leave trend or drift out.")
         if self.transform not in ("auto", None):
-            transforms_of(
-                self, list(self.transform) if isinstance(self.transform, Mapping) else [0]
-            )
+            names: Any = list(self.transform) if isinstance(self.transform, Mapping) else [0]
+            transforms_of(self, names)
         if self.hidden_states != "auto":
             require_whole("hidden_states", self.hidden_states, 0, MOST_STATES)
         if self.start is not None and not _is_gaussian(self.start):

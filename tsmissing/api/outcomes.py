@@ -113,8 +113,7 @@ def _read(
             centre, width = cells.samples[:, bounded], error[:, bounded]
             ends = ((end[bounded] - centre) / width for end in (evidence.lower, evidence.upper))
             normal[:, bounded] = truncnorm.rvs(*ends, random_state=rng)
-        signal = problem.encoding.restore(
-            cells.samples + error * normal, cells.times, cells.columns
-        )
+        noisy = cells.samples + error * normal
+        signal = problem.encoding.restore(noisy, cells.times, cells.columns)
     np.fmax(signal, wanted.lower.values[at], out=signal)
     return np.fmin(signal, wanted.upper.values[at], out=signal)

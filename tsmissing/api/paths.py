@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from tsmissing.api.prediction import MOST_SIMULATED_VALUES
 from tsmissing.api.problem import SHORTEST_PADDING, Problem
 from tsmissing.data.readings import Record
-from tsmissing.errors import InputError
+from tsmissing.data.table import Table
+from tsmissing.errors import InputError, require_whole
 from tsmissing.inference.conditioning import condition, with_trend_redrawn
 from tsmissing.inference.modes.substitution import substitute
-from tsmissing.inference.posterior import Posterior
 from tsmissing.latent.simulate import Ahead, iterate_mean, measure, roll_out
 from tsmissing.model.calendar import SPANS, Trend
 from tsmissing.model.structure import Data, Params, Structure
 from tsmissing.model.transition import calendar_terms
 from tsmissing.model.user_dynamics import Known
-from tsmissing.numerics.runtime import Precision, bucket, call, pad, pooled, seeded, select
+from tsmissing.numerics.runtime import Precision, bucket, call, pad, seeded
 
 RUNAWAY = 10.0  # standard deviations past the readings: learned dynamics mean nothing out there
 EXPONENTIAL_RUNAWAY = 2.5
@@ -36,17 +37,9 @@ class Paths:
     substitutes: bool  # each unknown value takes its most likely one
     converged: bool = True
 
-    @classmethod
-    def of_training(
-        cls, problem: Problem, record: Record, posterior: Posterior, chosen: np.ndarray
-    ) -> "Paths":
-        params, states = select(pooled((posterior.params, posterior.states)), chosen)
-        stretch = problem.informative(record)
-        return cls(problem, stretch, params, states, posterior.precision, posterior.substitutes)
-
     def given(self, history: Record, seed: int, whole: bool) -> "Paths":
         """These parameters, with states that fit `history`: all, or those that its future needs."""
-        problem, room = self.problem.reading(history), 0
+        problem, room = self.problem.adapted_to(history), 0
         paths = replace(self, problem=problem, record=history)
         if trend := problem.calendar.trend:
             settled = 0 if whole else self._settled_spans(trend, history)
@@ -69,6 +62,9 @@ class Paths:
         found = conditioned(*paths._arguments(room), len(self.states), seed, self.precision, whole)
         return replace(paths, **found._asdict())
 
+    def with_covariates(self, covariates: Table) -> "Paths":
+        return replace(self, record=replace(self.record, covariates=covariates))
+
     def until(self, stop: int) -> "Paths":
         record = self.record.rows(self.record.table.start, min(stop, self.stop))
         kept = self.unknown[: len(record.table.values)].sum()
@@ -88,15 +84,11 @@ class Paths:
         if self.substitutes:
             paths = quiet = np.tile(self.iterated(steps), (len(self.states), 1, 1))
         else:
-            paths, quiet = (
-                _finite(v[:, :steps]) for v in self._call(roll_out, ahead, seeded(seed))
-            )
-        count = self.problem.structure.covariates
-        return (
-            paths,
-            quiet,
-            bool(np.mean((np.abs(paths[..., count:]) > ahead.limit).any((1, 2))) > NOTED_RUNAWAYS),
-        )
+            both = self._call(roll_out, ahead, seeded(seed))
+            paths, quiet = (_finite(each[:, :steps]) for each in both)
+        states = paths[..., self.problem.structure.covariates :]
+        runaways = (np.abs(states) > ahead.limit).any((1, 2))
+        return paths, quiet, bool(runaways.mean() > NOTED_RUNAWAYS)
 
     def iterated(self, steps: int, read: np.ndarray | None = None) -> np.ndarray:
         """The mean one-step predictor, (steps, components), fed its output or the states `read`."""
@@ -105,11 +97,11 @@ class Paths:
             ahead.given[:steps, self.problem.structure.covariates :] = read  # type: ignore[index]
         return _finite(self._call(iterate_mean, ahead)[:steps])
 
-    def recent(self) -> np.ndarray:
-        """The last past, (draws, order, components)."""
+    def last_past(self) -> np.ndarray:
+        """The newest steps that f reads, (draws, order, components)."""
         order = self.problem.structure.order
         unknown = self.unknown[-order:]
-        recent = np.tile(self._last.guess[:order], (len(self.states), 1, 1))
+        recent = np.tile(self._last_past_data.guess[:order], (len(self.states), 1, 1))
         recent[:, unknown] = self.states[:, self.states.shape[1] - unknown.sum() :]
         return recent
 
@@ -130,14 +122,13 @@ class Paths:
         return self.problem.structure, self.problem.data(self.record, room=room), self.params
 
     def _call(self, function: Any, *arguments: Any) -> Any:
-        shared = self.problem.structure, self._last, self.params
+        shared = self.problem.structure, self._last_past_data, self.params
         return call(function, *shared, *arguments, precision=self.precision)
 
     @cached_property
-    def _last(self) -> Data:
-        """The last past."""
+    def _last_past_data(self) -> Data:
         last = self.record.rows(self.stop - self.problem.structure.order, self.stop)
-        return self.problem.data(last, guessed=False)
+        return self.problem.data(last, inverting=False)
 
     def _ahead(self, steps: int, seed: int) -> Ahead:
         problem, structure, stop = self.problem, self.problem.structure, self.stop
@@ -148,7 +139,8 @@ class Paths:
         offset = np.hstack([calendar_terms(structure, paths.params, rows) for rows in features])
         offset = pad(offset, bucket(steps), axis=1)
 
-        recent, covariates = self.recent(), self.record.covariates.rows(stop, stop + bucket(steps))
+        recent = self.last_past()
+        covariates = self.record.covariates.rows(stop, stop + bucket(steps))
         given = pad(problem.covariates.encode(covariates.values), structure.width, 1, np.nan)
         return Ahead(recent, offset, given, self._limit(recent, given, steps))  # type: ignore[arg-type]
 
@@ -158,9 +150,8 @@ class Paths:
         if isinstance(problem.structure.dynamics, Known):
             return np.inf
         limit = max(np.abs(np.median(recent[..., count:], 0)).max(), problem.extent)
-        limit += (
-            EXPONENTIAL_RUNAWAY if np.isfinite(problem.encoding.knee).all() else RUNAWAY + limit
-        )
+        exponential = np.isfinite(problem.encoding.knee).all()
+        limit += EXPONENTIAL_RUNAWAY if exponential else RUNAWAY + limit
         if trend := problem.calendar.trend:  # which may go on at the pace that it has shown
             limit += 3 * problem.extent * steps / (SPANS * trend.span)
         driven = np.abs(np.nan_to_num(given[:, :count])) ** problem.covariates.power
@@ -171,13 +162,17 @@ class Paths:
         problem, old = self.problem.with_trend(trend, frozen), self.params.linear
         groups = problem.structure.linear_groups
         scale = self.params.precision[:, None, groups] ** -0.5 * (not self.substitutes)
-        linear = scale * np.random.default_rng([seed, 1, frozen, trend.spans]).normal(
-            size=(*old.shape[:2], len(groups))
-        )
+        rng = np.random.default_rng([seed, 1, frozen, trend.spans])
+        linear = scale * rng.normal(size=(*old.shape[:2], len(groups)))
         kept = np.arange(len(groups)) < old.shape[-1]
         kept[len(groups) - len(trend.groups) :] &= trend.begun(self.stop - 1)
         linear[..., kept] = old[..., np.flatnonzero(kept)]
         return replace(self, problem=problem, params=self.params._replace(linear=linear))
+
+
+def require_room(problem: Problem, draws: int, steps: int) -> None:
+    values = draws * max(steps, 1) * problem.structure.width
+    require_whole("Draws times steps ahead", values, 1, MOST_SIMULATED_VALUES)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Pooling the draws of scenarios, or of models, into one `Prediction`."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from tsmissing.api import report
 from tsmissing.api.outcomes import Quantity, draw_outcome
 from tsmissing.api.paths import Paths
 from tsmissing.api.prediction import Prediction
+from tsmissing.api.warning import warn
 from tsmissing.data.readings import Record
 from tsmissing.errors import ConvergenceWarning
 from tsmissing.numerics.runtime import pad
@@ -33,7 +33,7 @@ def predict(
         means = np.average([outcome.means for outcome in outcomes], 0, shares)
     notices += (
         table.notices
-        + warned_if_unsettled(paths)
+        + _warn_if_unsettled(paths)
         + (report.RAN_AWAY,) * any(outcome.ran_away for outcome in outcomes)
         + report.drawn_covariates(past, past.table.start, past.table.stop)
         + report.drawn_covariates(past, past.table.stop, max(table.stop, past.table.stop))
@@ -41,17 +41,30 @@ def predict(
     if quantity == "states":
         names = pd.Index(paths[0].problem.names)
         values = pad(table.values[:, : len(names)], len(names), axis=1, fill=np.nan)
-        table = replace(
-            table, values=values, names=names, is_flat=table.is_flat and len(names) == 1
-        )
-    context = history.table if history else None
-    return Prediction(
-        table, outcomes[0].drawn, samples, means, tuple(dict.fromkeys(notices)), context
-    )
+        is_flat = table.is_flat and len(names) == 1
+        table = replace(table, values=values, names=names, is_flat=is_flat)
+    context, notices = history.table if history else None, tuple(dict.fromkeys(notices))
+    return Prediction(table, outcomes[0].drawn, samples, means, notices, context)
 
 
-def warned_if_unsettled(paths: list[Paths]) -> tuple[str, ...]:
+def predict_iterated(
+    paths: list[Paths], future: Record, notices: tuple[str, ...], history: Record
+) -> Prediction:
+    """The mean one-step predictor fed its own output: one path for each of `paths`."""
+    table, signals = future.table, []
+    notices += _warn_if_unsettled(paths)
+    for each in paths:
+        each = each.until(history.table.stop)
+        steps = each.iterated(table.stop - each.stop)[None, -len(table.values) :]
+        signals.append(each.signal(steps)[0])
+    cells = table.times[:, None], np.arange(len(table.names))
+    samples = paths[0].problem.encoding.restore(np.stack(signals), *cells).reshape(len(paths), -1)
+    return Prediction(table, ~table.observed, samples, None, notices, history.table)
+
+
+def _warn_if_unsettled(paths: list[Paths]) -> tuple[str, ...]:
+    """Returns the warning as a notice."""
     if all(each.converged for each in paths):
         return ()
-    warnings.warn(report.UNSETTLED_HISTORY, ConvergenceWarning, stacklevel=5)
+    warn(report.UNSETTLED_HISTORY, ConvergenceWarning)
     return (report.UNSETTLED_HISTORY,)

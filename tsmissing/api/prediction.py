@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsmissing.api.notebook import card
-from tsmissing.api.scoring import scores
+from tsmissing.api.scoring import central, scores
 from tsmissing.data.readings import Readings
 from tsmissing.data.table import Table
 from tsmissing.errors import InputError, require_whole
@@ -40,7 +40,7 @@ class Prediction:
     ) -> None:
         """`samples` is (draws, cells marked in `drawn`). `context` is plotted before them."""
         self._table, self._drawn, self._samples, self._context = table, drawn, samples, context
-        self._means = self._origin + self._deviations.mean(0) if means is None else means
+        self._means = samples[0] + self._deviations.mean(0) if means is None else means
         self._is_forecast, self.notices = context is not None, notices
 
     @cached_property
@@ -86,9 +86,8 @@ class Prediction:
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends of the central interval of probability `level`."""
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
-        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        lower, upper = central(level)
+        return self.quantile(lower), self.quantile(upper)
 
     def cov(self) -> Any:
         """The covariance between times, or between (time, variable) pairs."""
@@ -193,22 +192,17 @@ class Prediction:
 
     def _scored(self, truth: Any) -> tuple[np.ndarray, np.ndarray]:
         """The truth at each drawn cell, and where there is one."""
-        values = self._truth(truth)[self._drawn]
+        values = self._truth(truth.values if isinstance(truth, Readings) else truth)[self._drawn]
         if np.isnan(values).all():
             raise InputError("truth has no value at any predicted time. Check its index.")
         return values, ~np.isnan(values)
 
     @property
-    def _origin(self) -> np.ndarray:
-        return self._samples[0]
-
-    @property
     def _deviations(self) -> np.ndarray:
         """Moments taken about one draw stay exact for a constant and precise at a high level."""
-        return self._samples - self._origin
+        return self._samples - self._samples[0]
 
     def _truth(self, truth: Any) -> np.ndarray:
-        truth = truth.values if isinstance(truth, Readings) else truth
         table = self._table.align(truth, "truth", self._table.start)
         if not isinstance(truth, pd.Series | pd.DataFrame) and len(truth) != len(self.index):
             raise InputError(
@@ -233,6 +227,12 @@ class Aggregate(Prediction):
     """A prediction over periods. `incomplete` marks those that it covers only in part."""
 
     incomplete: pd.Series
+
+    def aggregate(self, freq: str | int, how: str = "sum") -> "Aggregate":
+        raise InputError("This is already aggregated. Aggregate the prediction that it came from.")
+
+    def without_long_gaps(self, longest: int) -> Prediction:
+        raise InputError("Gaps are counted in steps. Call without_long_gaps before aggregate.")
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         marks = self.incomplete.to_numpy().repeat(len(self._table.columns))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tsmissing.api.encoding import KNEE, Encoding, Link
+from tsmissing.api.encoding import Encoding, Link
 from tsmissing.api.inversion import states_behind
 from tsmissing.api.model import Model, periods_of, transforms_of
 from tsmissing.api.spikes import Spikes
@@ -19,16 +19,14 @@ from tsmissing.data.table import Table
 from tsmissing.data.units import CovariateUnits, Units
 from tsmissing.errors import InputError
 from tsmissing.model.calendar import Calendar, Trend
-from tsmissing.model.dynamics import Linear
 from tsmissing.model.measurement import Evidence
 from tsmissing.model.structure import Components, Data, Structure
-from tsmissing.model.transform import IDENTITY, Bounded, Transform
+from tsmissing.model.transform import IDENTITY, Transform
 from tsmissing.model.user_dynamics import Custom, Known
 from tsmissing.numerics.runtime import bucket, pad
 
 SHORTEST_PADDING = 72  # so that the short stretches that forecasts need share one compilation
 SCREENING = 5  # known steps for each lag
-FEWEST_FOR_A_CONSTANT = 3
 
 
 @dataclass(frozen=True)
@@ -46,52 +44,41 @@ class Problem:
     @classmethod
     def of(cls, model: Model, record: Record) -> "Problem":
         settled: Any = model
-        table, dynamics, measurement = record.table, settled.dynamics, settled.measurement
-        known, trend = isinstance(dynamics, Known), bool(model.trend)
+        table, dynamics, trend = record.table, settled.dynamics, bool(model.trend)
+        known = isinstance(dynamics, Known)
         constant = bool(dynamics.correction) if known else not isinstance(dynamics, Custom)
-        calendar = Calendar.over(
-            len(table.values), periods_of(model), trend, settled.drift, constant
-        )
+        periods = periods_of(model)
+        calendar = Calendar.over(len(table.values), periods, trend, settled.drift, constant)
 
-        link = Link.of(transforms_of(model, list(table.names)), measurement.counts, record)
+        link = Link.of(transforms_of(model, list(table.names)), settled.measurement.counts, record)
         spikes = Spikes.of(link.points(record)) if model.spikes else None
         record = _despiked(spikes, link, record)
-        points = link.points(record)
-        # A line taken out first keeps a network's inputs in range. It would mislead a linear model,
-        # whose series would then always seem to return to it.
-        bends = not (known or measurement.function or isinstance(dynamics, Linear))
-        units = Units.of(points, trend and bends)
-        standardised = units.standardise(points.values, table.times)
-        unbounded = [
-            t.low > -np.inf and t.high == np.inf and isinstance(t, Bounded) for t in link.transforms
-        ]
-        knee = np.where(
-            np.array(unbounded) & (not known),
-            np.nanmax(standardised, 0) + KNEE / units.unit,
-            np.inf,
-        )
-        encoding = Encoding(link, units, _constants(settled, record), knee)
+        encoding = Encoding.of(model, link, record)
         structure = structure_of(model, record, link, calendar)
         covariates = CovariateUnits.of(record.covariates.rows(table.start, table.stop))
         names = state_names(model, table)
         units = _state_units(model, structure, encoding, record)
         blank = Sketch.of(np.zeros((1, structure.width)), calendar.outline(np.zeros(1)))
-        extent = float(np.nanmax(np.abs(standardised)))
+        extent = float(np.nanmax(np.abs(encoding.points(record).values)))
         problem = cls(
             structure, calendar, encoding, covariates, units, names, blank, spikes, extent
         )
-        problem = replace(problem, sketch=problem._sketch(model, record)).reading(record)
+        problem = replace(problem, sketch=problem._sketch(model, record)).adapted_to(record)
         fingerprint = try_functions(problem.structure, problem.data(record), table)
         return replace(problem, structure=replace(problem.structure, fingerprint=fingerprint))
 
-    def reading(self, record: Record) -> "Problem":
-        """This problem, compiled for what `record` holds."""
+    def check(self, record: Record) -> None:
+        """Refuse readings, errors and bounds that this model cannot take."""
         self.encoding.link.check(record)
         table, errors, measurement = record.table, record.errors.values, self.structure.measurement
         if measurement.exact:
             table.refuse(errors > 0, errors, "has the error", "Exact() takes none: fit Noisy().")
         if measurement.function:
             table.refuse(errors == 0, errors, "has the error", "With a function, none can be zero.")
+
+    def adapted_to(self, record: Record) -> "Problem":
+        """This problem, compiled for what `record` holds."""
+        self.check(record)
         censored = bool(np.isfinite(self.encoding.link.intervals(record)[1:]).any())
         structure = replace(self.structure, censored=censored)
         return replace(self, structure=structure, encoding=self.encoding.widened_to(record))
@@ -137,10 +124,8 @@ class Problem:
 
     def unknown(self, record: Record) -> np.ndarray:
         """Which components the record leaves open, (time, components)."""
-        evidence, states = (
-            self.evidence(record),
-            np.ones((len(record.inputs), len(self.names)), bool),
-        )
+        evidence = self.evidence(record)
+        states = np.ones((len(record.inputs), len(self.names)), bool)
         if not self.structure.measurement.function:
             states[:, : self.structure.variables] = ~(evidence.observed & (evidence.error == 0))
         return np.hstack([np.isnan(record.inputs), states])
@@ -148,9 +133,8 @@ class Problem:
     def guess(self, record: Record, inverting: bool = True) -> np.ndarray:
         """A rough standardised path, which is exact wherever it is not `unknown`."""
         table = record.table
-        covariates = table.holding(
-            self.covariates.encode(record.inputs), table.start
-        ).interpolated()
+        inputs = self.covariates.encode(record.inputs)
+        covariates = table.holding(inputs, table.start).interpolated()
         if function := self.structure.measurement.function:
             states, points = self.units.centre, self.encoding.link.points(record)
             states = states_behind(function, states, points) if inverting else states
@@ -161,31 +145,31 @@ class Problem:
         measured = np.where(points.observed, points.values, between)
         return pad(np.hstack([covariates, measured]), self.structure.width, axis=1)
 
-    def components(self, covariates: Table) -> Components:
+    def _components(self, covariates: Table) -> Components:
         """The covariates' range widens to hold whatever values are given."""
         given, (low, high), states = covariates.values, self.covariates.ends, len(self.names)
         ends = np.nanmin(np.vstack([given, low]), 0), np.nanmax(np.vstack([given, high]), 0)
         low, high = self.covariates.encode(np.stack(ends))
+        start_mean, start_scale, start_correlation = self.sketch.start
         return Components(
             np.append(self.covariates.centre, self.units.centre),
             np.append(self.covariates.unit, self.units.unit),
-            *self.sketch.start,  # type: ignore[misc]
+            start_mean,
+            start_scale,
+            start_correlation,
             step=self.sketch.step,
             power=np.append(self.covariates.power, np.ones(states)),
             low=np.append(low, np.full(states, -np.inf)),
             high=np.append(high, np.full(states, np.inf)),
         )
 
-    def data(self, record: Record, guessed: bool = True, room: int = 0) -> Data:
-        """Unless `guessed`, no time is spent on inverting a measurement function.
-
-        It is padded to at least `room` steps.
-        """
+    def data(self, record: Record, inverting: bool = True, room: int = 0) -> Data:
+        """Padded to at least `room` steps. `inverting` a measurement function takes time."""
         table = record.table
         length = padded_length(max(len(table.values), room))
         profile = self._profile(np.arange(table.start, table.start + length))
         profile[1:] -= self.sketch.start[2] * profile[:-1]
-        components, guess = self.components(record.covariates), self.guess(record, guessed)
+        components, guess = self._components(record.covariates), self.guess(record, inverting)
         return Data(
             self.evidence(record.rows(table.start, table.start + length)),
             pad(np.clip(guess, components.low, components.high), length),
@@ -206,15 +190,12 @@ class Problem:
         structure, count = self.structure, self.structure.covariates
         read = record.informed[:, : 0 if structure.measurement.function else None]
         seen = pad(np.hstack([~np.isnan(record.inputs), read]), structure.width, axis=1)
-        points = np.where(seen, self.guess(record, False), np.nan)
+        points = np.where(seen, self.guess(record, inverting=False), np.nan)
         sketch = Sketch.of(points, self.calendar.outline(record.table.times))
         if model.start is not None:
             mean, sd = _given_start(model, structure.states)
-            sketch.start[:, count:] = (
-                (mean - self.units.centre) / self.units.unit,
-                sd / self.units.unit,
-                0 * sd,
-            )
+            centre, unit = self.units.centre, self.units.unit
+            sketch.start[:, count:] = (mean - centre) / unit, sd / unit, 0 * sd
         elif isinstance(model.dynamics, Known) and not structure.measurement.function:
             level = np.hypot(self.units.centre[0], self.units.unit[0]) / self.units.unit[0]
             sketch.start[1, count + structure.variables :] *= level
@@ -234,18 +215,6 @@ def _despiked(spikes: Spikes | None, link: Link, record: Record) -> Record:
     if spikes is None or not (found := spikes.found(link.points(record)) & table.observed).any():
         return record
     return replace(record, table=table.holding(np.where(found, np.nan, table.values), table.start))
-
-
-def _constants(model: Any, record: Record) -> np.ndarray:
-    values = record.table.values
-    learned = not isinstance(model.dynamics, Known) and model.noise.scale is None
-    constant = (
-        (np.nanmax(values, 0) == np.nanmin(values, 0))
-        & (record.table.observed.sum(0) >= FEWEST_FOR_A_CONSTANT)
-        & (record.informed == record.table.observed).all(0)
-        & (learned and model.measurement.exact)
-    )
-    return np.where(constant, np.nanmax(values, 0), np.nan)
 
 
 def _state_units(model: Model, structure: Structure, encoding: Encoding, record: Record) -> Units:

@@ -29,8 +29,6 @@ RAN_AWAY = (
     "Some paths grew far past the spread of the data and were held there. Trust the median over "
     "the mean, and try trend=True or a shorter horizon."
 )
-
-
 SUBSTITUTED = "Substitution gives one most likely path, so its predictions have no error bars."
 
 
@@ -71,11 +69,8 @@ def notices(
     structure, table = problem.structure, record.table
     found = [] if converged else [unconverged(posterior)]
     found += [SUBSTITUTED] * posterior.substitutes
-    learns = (
-        structure.regresses
-        or posterior.params.own.size
-        or any(map(is_learned, structure.noise.scale))
-    )
+    learns_noise = any(map(is_learned, structure.noise.scale))
+    learns = structure.regresses or posterior.params.own.size or learns_noise
     for variable, count in enumerate(table.observed.sum(0)):
         name = table.describe(variable)
         if not np.isnan(problem.encoding.constant[variable]):
@@ -126,9 +121,8 @@ def _confounded(record: Record, problem: Problem, posterior: Posterior) -> Itera
     if structure.measurement.function:
         return
     named = parameters(problem, posterior) if structure.latent else {}
-    for i, scales in enumerate(
-        zip(structure.noise.scale, structure.measurement_scales, strict=False)
-    ):
+    pairs = zip(structure.noise.scale, structure.measurement_scales, strict=False)
+    for i, scales in enumerate(pairs):
         if all(map(is_learned, scales)):
             process, read = (named[k][1][..., i] ** 2 for k in ("noise_scale", "measurement_scale"))
             low, high = np.quantile(read / (read + process), [0.05, 0.95])
@@ -158,11 +152,8 @@ def _model(record: Record, problem: Problem) -> Iterator[str]:
     shape = type(getattr(noise, "distribution", noise)).__name__
     varying = " of varying scale" * bool(noise.varying)
     yield f"{'correlated ' * bool(structure.coupled)}{shape} noise{varying}"
-    yield (
-        "counts"
-        if structure.measurement.counts
-        else f"{type(structure.measurement).__name__.lower()} readings"
-    )
+    kind = type(structure.measurement).__name__.lower()
+    yield "counts" if structure.measurement.counts else f"{kind} readings"
 
 
 def _parameters(record: Record, problem: Problem, posterior: Posterior) -> Iterator[str]:
@@ -174,10 +165,9 @@ def _parameters(record: Record, problem: Problem, posterior: Posterior) -> Itera
                 continue
             label = name + str(list(index)) * bool(index)
             if ours:
-                of = " and ".join(
-                    "the series" if names[i] is None else repr(names[i]) for i in index
-                )
-                label = name.replace("_", " ").capitalize() + f" of {of}" * (len(names) > 1)
+                whose = ("the series" if names[i] is None else repr(names[i]) for i in index)
+                label = name.replace("_", " ").capitalize()
+                label += f" of {' and '.join(whose)}" * (len(names) > 1)
             low, middle, high = np.quantile(draws[..., *index], [0.05, 0.5, 0.95])
             interval = f"90% interval {low:.3g} to {high:.3g}" if high > low else "fixed"
             yield f"{label}: {middle:.3g} ({interval})."

@@ -38,9 +38,8 @@ class Spikes:
 def _steps(column: np.ndarray) -> np.ndarray:
     """Between readings, allowing that a series wanders further across a gap."""
     times = np.flatnonzero(~np.isnan(column))
-    return np.diff(column[times], prepend=np.nan, append=np.nan) / np.sqrt(
-        np.diff(times, prepend=-1, append=len(column))
-    )
+    elapsed = np.diff(times, prepend=-1, append=len(column))
+    return np.diff(column[times], prepend=np.nan, append=np.nan) / np.sqrt(elapsed)
 
 
 def _are_spikes(steps: np.ndarray, inside: float, at_an_end: float) -> np.ndarray:

@@ -42,51 +42,39 @@ def try_functions(structure: Structure, data: Data, table: Table) -> int:
         own = dynamics.own.start(np.random.default_rng(0))
         own, prints = dynamics.own.unpack(jnp.asarray(own)), []
 
-        def attempt(name: str, function: Any, sizes: set[int], sound: Any, needs: str) -> None:
-            values = run_checked(name, call, function, arguments, sizes)
+        def attempt(
+            name: str, function: Any, caller: Any, sound: Any, fault: str, shared: bool = False
+        ) -> None:
+            """`sound` judges the values. A `shared` one may serve for all the states."""
+            sizes = {1, states} if shared else {states}
+            values = run_checked(
+                name, call, lambda p, u: caller(function, p, own, u), arguments, sizes
+            )
             if not (good := np.asarray(sound(values)).all(1)).all():
                 past = np.asarray(frame.states(arguments[0][~good][0])).reshape(shape)
                 raise InputError(
-                    f"{name} returned {needs} at {labels[~good][0]}, for past = {past}. Correct "
+                    f"{name} returned {fault} at {labels[~good][0]}, for past = {past}. Correct "
                     "it for every state and params that may occur. Model(start=(means, sds)) says "
                     "where hidden states lie."
                 )
+            prints.append(_fingerprint(function, structure, own))
 
         def finite_when_transformed(values: Array) -> Array:
             return jnp.isfinite(jax.vmap(frame.standardise)(values))
 
+        def positive(values: Array) -> Array:
+            return jnp.isfinite(jnp.log(values))
+
+        fault = "NaN or infinity"
         if isinstance(dynamics, Known):
-            needs = "NaN or infinity" + ", or a value that the transform cannot take," * any(
-                t.low > -np.inf or t.high < np.inf for t in structure.transforms
-            )
-            f = dynamics.f
-            attempt(
-                "Known's function",
-                lambda p, u: frame.call(f, p, own, u),
-                {states},
-                finite_when_transformed,
-                needs,
-            )
-            prints.append(_fingerprint(f, structure, own))
+            if any(t.low > -np.inf or t.high < np.inf for t in structure.transforms):
+                fault += ", or a value that the transform cannot take,"
+            attempt("Known's function", dynamics.f, frame.call, finite_when_transformed, fault)
         if isinstance(dynamics, Custom):
-            apply = dynamics.apply
-            attempt(
-                "Custom's apply",
-                lambda p, u: as_written(apply, p, own, u),
-                {states},
-                jnp.isfinite,
-                "NaN or infinity",
-            )
-            prints.append(_fingerprint(apply, structure, own))
+            attempt("Custom's apply", dynamics.apply, as_written, jnp.isfinite, fault)
         if callable(varying):
-            attempt(
-                "The noise's varying",
-                lambda p, u: frame.call(varying, p, own, u),
-                {1, states},
-                lambda v: jnp.isfinite(jnp.log(v)),
-                "a factor that is not a positive number",
-            )
-            prints.append(_fingerprint(varying, structure, own))
+            fault = "a factor that is not a positive number"
+            attempt("The noise's varying", varying, frame.call, positive, fault, shared=True)
         if measure:
             prints.append(_fingerprint(lambda past, *_: measure(past[0]), structure, own))
     return hash(tuple(prints))

@@ -10,8 +10,10 @@ import pandas as pd
 from tsmissing.api.fit import Fit, trained
 from tsmissing.api.histories import future_of, training_record
 from tsmissing.api.model import Model, periods_of
+from tsmissing.api.predicting import predict, predict_iterated
 from tsmissing.api.prediction import Prediction
-from tsmissing.api.scoring import pointwise
+from tsmissing.api.report import UNSETTLED_HISTORY
+from tsmissing.api.scoring import central, pointwise
 from tsmissing.api.training import Training, settings
 from tsmissing.data.readings import Record
 from tsmissing.data.table import Table
@@ -91,8 +93,7 @@ def backtest(
     """
     model, method, progress = settings(model, method, seed, progress)
     require_whole("origins", origins, 1, MOST_ORIGINS)
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+    central(level)  # refused now, not after the fits
     record = training_record(y, covariates)
     table = record.table
     last = table.times[table.observed.any(1)][-1] + 1 - require_whole("horizon", horizon, 1)
@@ -111,35 +112,36 @@ def backtest(
         return trained(Training.on(part, model), method, seed, progress)
 
     hidden = _hidden(table, np.random.default_rng([seed, 4]))
-    thinned = replace(
-        record, table=table.holding(np.where(hidden, np.nan, table.values), table.start)
-    )
+    left = table.holding(np.where(hidden, np.nan, table.values), table.start)
+    thinned = replace(record, table=left)
     fits = {"forecast": fitted(until(first, first)), "gaps": fitted(thinned)}
     notices = [notice for fit in fits.values() for notice in fit.notices]
     notices += [REALISED] * (future_covariates and covariates is not None)
     rows: list[pd.DataFrame] = []
     for origin in np.unique(np.linspace(first, last, origins).astype(int)).tolist():
         history = until(origin, origin + horizon * future_covariates)
-        future, fit = future_of(history, horizon, None), fits["forecast"]
-        made = (
-            fit._predict([history], future, "readings", None, seed),
-            fit._iterate([history], future),
-        )
-        guesses = {name: _guess(each) for name, each in zip((OURS, "iterated"), made, strict=True)}
-        guesses |= _naive(history.table, horizon, periods_of(fit.model))
+        ours, iterated = _forecasts(fits["forecast"], history, horizon, seed)
+        guesses = {OURS: _guess(ours), "iterated": _guess(iterated)}
+        guesses |= _naive(history.table, horizon, periods_of(fits["forecast"].model))
         steps = np.arange(1, horizon + 1)[:, None]
         rows += _scored("forecast", table.rows(origin, origin + horizon), steps, guesses, level)
-        notices += [notice for notice in made[0].notices if "converge" in notice]
+        notices += [UNSETTLED_HISTORY] * (UNSETTLED_HISTORY in ours.notices)
 
-    between = thinned.table.interpolated()
-    guesses = {
-        OURS: _guess(fits["gaps"].impute(seed=seed)),
-        "interpolating": (between[None], between),
-    }
+    between = left.interpolated()
+    filled = fits["gaps"].impute(seed=seed)
+    guesses = {OURS: _guess(filled), "interpolating": (between[None], between)}
     truth = table.holding(np.where(hidden, table.values, np.nan), table.start)
-    rows += _scored("gaps", truth, _depth(thinned.table), guesses, level)
+    rows += _scored("gaps", truth, _depth(left), guesses, level)
     scored = pd.concat(rows, ignore_index=True).sort_values(["task", "horizon"], kind="stable")
     return Backtest(scored, fits, tuple(dict.fromkeys(notices)), level)
+
+
+def _forecasts(fit: Fit, history: Record, horizon: int, seed: int) -> tuple[Prediction, Prediction]:
+    """What `fit.forecast` and `fit.iterate` give. The latter always conditions with seed 0."""
+    future = future_of(history, horizon, None)
+    paths = {s: fit._paths([history], future.table.stop, None, s, whole=False) for s in {seed, 0}}
+    ours = predict(paths[seed], future, "readings", seed, (), history)
+    return ours, predict_iterated(paths[0], future, (), history)
 
 
 def _guess(prediction: Prediction) -> Guess:
@@ -153,9 +155,8 @@ def _hidden(table: Table, rng: np.random.Generator) -> np.ndarray:
         runs = gaps[np.diff(gaps, prepend=0) > 0]
         runs = np.minimum(runs if len(runs) else [1], max(length // 20, 1))
         count = max(round(HIDDEN_SHARE * length / runs.mean()), 1)
-        for start, run in zip(
-            rng.choice(np.flatnonzero(seen), count), rng.choice(runs, count), strict=True
-        ):
+        starts = rng.choice(np.flatnonzero(seen), count)
+        for start, run in zip(starts, rng.choice(runs, count), strict=True):
             own[start : start + run] = True
         own[np.flatnonzero(seen)[[0, -1]]] = False
     return hidden & table.observed

@@ -1,7 +1,6 @@
 """Fitting a collection: series that compile alike run together."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
@@ -17,6 +16,7 @@ from tsmissing.api.histories import training_record
 from tsmissing.api.model import Model
 from tsmissing.api.prediction import Prediction
 from tsmissing.api.training import Training, settings
+from tsmissing.api.warning import warn
 from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.inference.posterior import Job, Method, Posterior
 from tsmissing.numerics.runtime import on_cpu
@@ -69,7 +69,7 @@ def fit_many(
         structure = trainings[names[0]].problem.structure
         return Job(structure, [trainings[name].data() for name in names], seed, False, batch)
 
-    chunks = [chunk for (_, shape), names in alike.items() for chunk in _cut(names, shape, batch)]
+    chunks = [c for (_, shape), names in alike.items() for c in _chunks(names, shape, batch)]
     with tqdm(total=len(trainings), desc="Fitting", unit="series", disable=not progress) as bar:
         for name, result in _outcomes(executor, method, job, chunks):
             if isinstance(result, Exception):
@@ -79,7 +79,9 @@ def fit_many(
                 if saved:
                     saved.keep(fits[name])
             bar.update()
-    return _reported(Fits({name: fits[name] for name in series if name in fits}, errors))
+    collection = Fits({name: fits[name] for name in series if name in fits}, errors)
+    _warn_of_failures(collection)
+    return collection
 
 
 class Fits(Mapping[Hashable, Fit]):
@@ -124,7 +126,7 @@ class Fits(Mapping[Hashable, Fit]):
             made = {"forecast": fit.forecast(horizon), "iterate": fit.iterate(horizon)}
             if not fit._record.table.observed.all():
                 made["impute"] = fit.impute()
-            rows = {task: each.score(_part(truth[name], each)) for task, each in made.items()}
+            rows = {task: p.score(_at_times_of(p, truth[name])) for task, p in made.items()}
             return pd.DataFrame(rows).T.rename_axis("task")
 
         return self._table(scores)
@@ -133,12 +135,12 @@ class Fits(Mapping[Hashable, Fit]):
         if not self:
             raise InputError("No series was fitted. See .errors for the causes.")
         table = pd.concat({name: frame(name, fit) for name, fit in self.items()})
-        return (
-            table.rename_axis(["name", table.index.names[1]]) if table.index.nlevels == 2 else table
-        )
+        if table.index.nlevels > 2:  # the names are tuples
+            return table
+        return table.rename_axis(["name", table.index.names[1]])
 
 
-def _cut(names: list[Hashable], shape: tuple[int, ...], batch: int | None) -> list[list[Hashable]]:
+def _chunks(names: list[Hashable], shape: tuple[int, int], batch: int | None) -> list[list[Any]]:
     size = max(CHUNK_CELLS // int(np.prod(shape)), 1)
     size = min(size, max(CPU_CHUNK, batch or 0)) if on_cpu() else size
     return [names[i : i + size] for i in range(0, len(names), size)]
@@ -182,17 +184,15 @@ def _results(
             future.cancel()
 
 
-def _reported(fits: Fits) -> Fits:
+def _warn_of_failures(fits: Fits) -> None:
     if fits.errors:
         name, error = next(iter(fits.errors.items()))
-        message = f"{len(fits.errors)} series failed; see .errors. The first is {name!r}: {error}"
-        warnings.warn(message, stacklevel=3)
+        warn(f"{len(fits.errors)} series failed; see .errors. The first is {name!r}: {error}")
     if names := [name for name, fit in fits.items() if not fit.converged]:
         message = f"{len(names)} of {len(fits)} fits did not converge, such as {names[0]!r}."
-        warnings.warn(f"{message} See each one's notices.", ConvergenceWarning, stacklevel=3)
-    return fits
+        warn(f"{message} See each one's notices.", ConvergenceWarning)
 
 
-def _part(truth: Any, prediction: Prediction) -> Any:
+def _at_times_of(prediction: Prediction, truth: Any) -> Any:
     table = prediction._table
     return truth if hasattr(truth, "iloc") else np.asarray(truth)[table.start : table.stop]

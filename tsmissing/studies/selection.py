@@ -12,6 +12,7 @@ from scipy.special import softmax
 from tsmissing.api.fit import Fit, warn_if_unconverged
 from tsmissing.api.histories import future_of, training_record
 from tsmissing.api.model import Model
+from tsmissing.api.outcomes import Quantity
 from tsmissing.api.predicting import predict
 from tsmissing.api.prediction import Prediction
 from tsmissing.api.training import Training, settings
@@ -43,25 +44,17 @@ def select(
     model, chosen, progress = settings(model, method or Laplace(), seed, progress)
     if not isinstance(chosen, Laplace) or isinstance(model.dynamics, Known | Custom):
         raise InputError("select needs method=Laplace(), and neither Known nor Custom dynamics.")
-    grid = list(
-        itertools.product(
-            _choices("lags", lags, 1),
-            _choices("spacings", spacings, 1),
-            _choices("hidden", hidden, 0),
-        )
-    )
+    counts, spacings = _choices("lags", lags, 1), _choices("spacings", spacings, 1)
+    grid = list(itertools.product(counts, spacings, _choices("hidden", hidden, 0)))
     require_whole("The number of candidates", len(grid), 1, MOST_CANDIDATES)
-    record, net = (
-        training_record(y, covariates),
-        model.dynamics if isinstance(model.dynamics, Net) else Net(),
-    )
+    record = training_record(y, covariates)
+    net: Any = model.dynamics if isinstance(model.dynamics, Net) else Net()
 
     def candidate(base: Model, count: int, spacing: int, units: int) -> Training:
-        dynamics = replace(net, hidden=units) if units else Linear()  # type: ignore[type-var]
+        dynamics = replace(net, hidden=units) if units else Linear()
         spaced = range(spacing, spacing * count + 1, spacing)
-        return Training.on(
-            record, replace(base, lags=spaced, dynamics=dynamics, delays=model.delays)
-        )
+        varied = replace(base, lags=spaced, dynamics=dynamics, delays=model.delays)
+        return Training.on(record, varied)
 
     shared = candidate(model, *grid[-1]).model  # evidence compares only on one transform
     trainings = [candidate(shared, *row) for row in grid]
@@ -80,11 +73,10 @@ class Selection:
     """`table` has a row for each of `fits`, the most probable first; `best` is that one."""
 
     def __init__(self, candidates: pd.DataFrame, fits: list[Fit]) -> None:
-        evidence = np.nan_to_num([fit.log_evidence for fit in fits], nan=-np.inf)  # type: ignore[type-var]
+        evidence = np.nan_to_num(np.array([fit.log_evidence for fit in fits], float), nan=-np.inf)
         order, converged = np.argsort(-evidence), [fit.converged for fit in fits]
-        table = candidates.assign(
-            log_evidence=evidence, weight=softmax(evidence), converged=converged
-        )
+        weight = softmax(evidence)
+        table = candidates.assign(log_evidence=evidence, weight=weight, converged=converged)
         self.table, self.fits = table.iloc[order].reset_index(drop=True), [fits[i] for i in order]
         self.best = self.fits[0]
 
@@ -106,8 +98,8 @@ class Selection:
         for fit, share in zip(self.fits, shares, strict=True):
             if share:
                 paths += fit._paths(records, future.table.stop, share * len(records), seed, False)
-                notices += fit.notices
-        quantity: Any = "signal" if signal else "readings"
+                notices += fit._notices(records[0])
+        quantity: Quantity = "signal" if signal else "readings"
         return predict(paths, future, quantity, seed, tuple(notices), records[0])
 
     def __repr__(self) -> str:
