@@ -34,6 +34,25 @@ def test_a_network_earns_its_place(system):
     assert model.dynamics == tsm.Net() and model.season is None
 
 
+def test_a_network_gets_the_lags_of_a_delayed_system():
+    smooth = simulate.mackey_glass(800, seed=3)
+    assert chosen(simulate.add_noise(smooth, smooth.std() / 10)).lags == 8
+    assert chosen(simulate.ricker(400, seed=3)).lags == 1
+
+
+def test_a_short_series_may_drift_only_if_it_moves_slowly():
+    assert sum(bool(chosen(ar(seed, 0.97, 90)).trend) for seed in range(8)) >= 6
+    assert not any(chosen(ar(seed, 0.0, 90)).trend for seed in range(8))
+
+
+def test_an_early_gap_follows_the_line_of_a_trend():
+    truth = np.arange(60) + 0.05 * ar(0, n=60)
+    y = np.where(np.isin(np.arange(60), (0, 2)), np.nan, truth)
+    filled = tsm.fit(y, tsm.Model(4, tsm.Linear(), trend=True, transform=None)).impute()
+    np.testing.assert_allclose(filled.mean, truth, atol=0.3)
+    assert filled.std.max() < 0.3
+
+
 def test_seasons_come_from_dates_and_from_the_data():
     y = ar(0) + 2 * np.sin(2 * np.pi * T / 24) + 3 * (T % 168 > 120)
     assert chosen(pd.Series(y, pd.date_range("2024", periods=600, freq="h"))).season == (24, 168)

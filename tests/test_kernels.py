@@ -16,15 +16,18 @@ from worlds import structure_of
 
 import tsmissing as tsm
 from benchmarks.generative import World
+from tsmissing.api.training import Training
 from tsmissing.inference.diagnostics import check, rhat_and_ess
 from tsmissing.inference.gibbs.regression import misfit, prepare
+from tsmissing.inference.starts import starting_params
+from tsmissing.latent.blocks import update_blocks
 from tsmissing.latent.schedule import LAYOUTS, plan
 from tsmissing.latent.single_site import update_sites
 from tsmissing.model.joint import Joint
 from tsmissing.numerics.banded import Ties
-from tsmissing.numerics.draws import gamma
+from tsmissing.numerics.draws import as_key, gamma
 from tsmissing.numerics.normal import log_between, truncated
-from tsmissing.numerics.runtime import bucket, computing, on_device, select
+from tsmissing.numerics.runtime import bucket, computing, on_cpu, on_device, select
 
 
 def test_the_joint_density_is_the_product_of_its_factors():
@@ -63,6 +66,32 @@ def test_single_sites_alone_reach_the_kalman_smoother():
     mean, variance = autoregression_smoother({1: 0.6, 3: -0.3}, 0.5, (0.2, 1), y)
     gaps = np.isnan(y)
     assert_moments(np.asarray(paths)[400:, gaps, 0], mean[gaps], variance[gaps])
+
+
+def test_blocks_keep_exact_draws_exact_under_a_misleading_guide():
+    """Particles are then resampled toward wrong places, which only their weights can undo."""
+    y, chains = np.array([1.0, *[np.nan] * 4, -1.0]), 20_000
+    model = tsm.Model(1, tsm.Known(lambda past, *_: 1.6 * jnp.tanh(2 * past[0])), tsm.Gaussian(0.7))
+    training, rng = Training.of(y, model, None), np.random.default_rng(0)
+    structure, data = training.problem.structure, training.data()  # y is already standardised
+    grid = np.linspace(-5, 5, 401)
+    step = stats.norm.pdf(grid, 1.6 * np.tanh(2 * grid)[:, None], 0.7)
+    paths, at = np.tile(data.guess, (chains, 1, 1)), np.full(chains, 240)
+    for t in range(1, 5):
+        levels = (step * np.linalg.matrix_power(step, 5 - t)[:, 160]).cumsum(1)
+        at = (levels[at] < rng.random((chains, 1)) * levels[at, -1:]).sum(1)
+        paths[:, t, 0] = grid[at]
+
+    layout = select(plan(structure, data.unknown, data.length).layouts, 1)
+    given = data, starting_params(rng, structure, data), layout
+    with computing("float64"):
+        data, params, layout = on_device(given, "float64")
+        joint, anchor = Joint.of(structure, data, params), jnp.full(data.guess.shape, 0.7)
+        move = jax.vmap(lambda key, path: update_blocks(key, layout, path, 8, joint, anchor, True))
+        moved = np.asarray(jax.jit(move)(jax.random.split(jax.random.key(0), chains), paths))
+    change = (moved - paths)[:, 1:5, 0]
+    assert np.abs(change.mean(0) / change.std(0)).max() * chains**0.5 < 4
+    assert (change != 0).any(1).mean() > 0.2
 
 
 def test_ties_match_dense_gaussian_conditioning():
@@ -125,6 +154,15 @@ def test_the_collapsed_misfit_is_the_marginal_likelihood(precision, tolerance):
     slope = (exact(hidden[0] + 1e-3) - exact(hidden[0] - 1e-3)) / 2e-3
     # HMC is exact if the energy is. Rounding in the gradient costs only acceptance.
     assert gradient.sum() == pytest.approx(slope, rel=0.002 if precision == "float64" else 0.3)
+
+
+def test_keys_give_the_numbers_of_plain_philox():
+    def drawn(key):
+        return jax.random.normal(jax.random.fold_in(jax.random.split(key)[1], 3), (50,))
+
+    words = jnp.array([1, 2], jnp.uint32)
+    plain = jax.random.wrap_key_data(words, impl="philox4x32" if on_cpu() else "threefry2x32")
+    np.testing.assert_array_equal(drawn(as_key(words)), drawn(plain))
 
 
 @pytest.mark.parametrize("shape", [1.0, 2.5, 400.0])

@@ -174,6 +174,14 @@ def test_a_minibatch_keeps_each_window_whole(em):
     np.testing.assert_array_equal(batch.guess, data.guess[times])
 
 
+@pytest.mark.slow
+def test_minibatches_leave_no_gap_beyond_a_fold():
+    truth = simulate.ricker(9000, seed=4)
+    fit = tsm.fit(simulate.knock_out(truth, 0.2), method=tsm.StochasticEM())
+    assert fit.converged and fit.impute().score(truth)["rmse"] < 0.25
+    assert float(fit.posterior["noise_df"].mean()) > 8  # stuck gaps would pass for outliers
+
+
 def test_the_band_of_an_inverse():
     rng = np.random.default_rng(0)
     lower = np.triu(np.tril(rng.normal(size=(12, 12))), -3) + 3 * np.eye(12)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.methods import LEVELS, METHODS, quietly
-from benchmarks.accuracy.tasks import SETS, Task, built, from_folder
+from benchmarks.accuracy.tasks import SETS, Task, from_folder
 
 
 def scored(method: str, task: Task) -> Iterator[dict]:
@@ -55,7 +55,7 @@ def report(rows: pd.DataFrame) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=SETS, help=f"folders, or any of {SETS}")
+    parser.add_argument("tasks", nargs="*", default=list(SETS), help=f"folders, or of {[*SETS]}")
     parser.add_argument("--methods", nargs="*", default=list(METHODS)[:-1], choices=list(METHODS))
     parser.add_argument("--series", nargs="+", help="only these")
     parser.add_argument("--out", type=Path, default=Path("results/accuracy"))
@@ -63,7 +63,7 @@ def main() -> None:
     for source in args.tasks:
         folder = args.out / Path(source).name
         folder.mkdir(parents=True, exist_ok=True)
-        for task in built(source) if source in SETS else from_folder(Path(source)):
+        for task in SETS[source]() if source in SETS else from_folder(Path(source)):
             for method in args.methods if task.name in (args.series or [task.name]) else ():
                 pd.DataFrame(scored(method, task)).to_csv(
                     folder / f"{task.name} {method}.csv", index=False

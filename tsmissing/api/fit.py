@@ -21,7 +21,7 @@ from tsmissing.api.problem import Problem
 from tsmissing.api.training import Training, settings
 from tsmissing.api.warning import warn
 from tsmissing.data.readings import Record
-from tsmissing.errors import ConvergenceWarning, require_whole
+from tsmissing.errors import ConvergenceWarning, InputError, require_whole
 from tsmissing.inference.posterior import Job, Method, Posterior
 from tsmissing.numerics.runtime import pooled, select
 
@@ -136,7 +136,10 @@ class Fit:
 
     def filter(self, history: Any = None, covariates: Any = None, seed: int = 0) -> Filter:
         """A particle filter that stands at the end of the series, ready for new readings."""
-        return Filter(self, self._scenarios(history, covariates)[0], seed)
+        record, *others = self._scenarios(history, covariates)
+        if others:
+            raise InputError("filter takes one table of covariates. Make a filter for each.")
+        return Filter(self, record, seed)
 
     def resample_gap(self, time: Any, seed: int = 0) -> Prediction:
         """One lone gap by sampling-importance-resampling, for comparison with `impute`.

@@ -52,7 +52,7 @@ class Problem:
 
         link = Link.of(transforms_of(model, list(table.names)), settled.measurement.counts, record)
         spikes = Spikes.of(link.points(record)) if model.spikes else None
-        record = _despiked(spikes, link, record)
+        record = without_spikes(spikes, link, record)
         encoding = Encoding.of(model, link, record)
         structure = structure_of(model, record, link, calendar)
         covariates = CovariateUnits.of(record.covariates.rows(table.start, table.stop))
@@ -95,7 +95,7 @@ class Problem:
         return direct + (IDENTITY,) * (len(self.names) - len(direct))
 
     def despiked(self, record: Record) -> Record:
-        return _despiked(self.spikes, self.encoding.link, record)
+        return without_spikes(self.spikes, self.encoding.link, record)
 
     def informative(self, record: Record) -> Record:
         """At least one past long, without spikes or trailing steps that can just be simulated."""
@@ -210,7 +210,7 @@ def padded_length(steps: int) -> int:
     return bucket(max(steps, SHORTEST_PADDING))
 
 
-def _despiked(spikes: Spikes | None, link: Link, record: Record) -> Record:
+def without_spikes(spikes: Spikes | None, link: Link, record: Record) -> Record:
     table = record.table
     if spikes is None or not (found := spikes.found(link.points(record)) & table.observed).any():
         return record

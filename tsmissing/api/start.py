@@ -22,7 +22,9 @@ class Sketch(NamedTuple):
             rows = outline[:, ~np.isnan(x)]
             weights[:] = np.linalg.solve(rows @ rows.T + np.eye(len(rows)), rows @ x[~np.isnan(x)])
         left = points - (profile @ outline).T
-        variance = _mean_square(left, 1.0)
+        # With an imagined departure, which fades once the readings outnumber the outline's rows.
+        spare = np.maximum(np.isfinite(points).sum(0) - len(outline), 0)
+        variance = _mean_square(left, (1.0 + spare) ** -2)
         scale = START_WIDTH * np.sqrt(variance)
         # With one imagined pair of unrelated readings, so that few pairs claim little.
         change = _mean_square(np.diff(left, axis=0), 2 * variance)

@@ -8,7 +8,7 @@ from tsmissing.errors import InputError
 from tsmissing.inference.diagnostics import RHAT_LIMIT, Check
 from tsmissing.inference.identified import check_identified
 from tsmissing.inference.posterior import Job, Posterior
-from tsmissing.inference.runs import Run, Runner, Step
+from tsmissing.inference.runs import Kept, Run, Runner, Step
 from tsmissing.numerics.runtime import concatenate, in_threads, select
 
 MOST_KEPT_VALUES = 500_000_000
@@ -49,7 +49,7 @@ def draw_until_mixed(
             for i, later in zip(chosen, drawn, strict=True):
                 kept[i] = concatenate([select(kept[i], np.s_[:, ::2]), later], axis=1)
 
-    kept: dict = {}
+    kept: dict[int, Kept] = {}
     pending, thin = list(range(len(runs))), 1
     afresh(pending, thin)
     checks = {0: check(0)}  # alone, so that it compiles once
@@ -65,7 +65,5 @@ def draw_until_mixed(
         thin *= 2
         double([i for i in pending if i not in lost], thin)
         checks.update(zip(pending, in_threads(check, pending, precision), strict=True))
-    return [
-        Posterior(*kept[i], checks[i], int(run.chains[0].sweeps), precision)  # type: ignore[call-arg]
-        for i, run in enumerate(runs)
-    ]
+    sweeps = [int(run.chains[0].sweeps) for run in runs]
+    return [Posterior(*kept[i], checks[i], n, precision) for i, n in enumerate(sweeps)]

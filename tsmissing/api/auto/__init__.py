@@ -15,6 +15,7 @@ from tsmissing.api.auto.shape import noise_of, transform_of
 from tsmissing.api.auto.terms import FEWEST_FOR_A_NET, Terms, network_lags, terms
 from tsmissing.api.encoding import Link
 from tsmissing.api.model import Model, lags_of, periods_of, transforms_of
+from tsmissing.api.problem import without_spikes
 from tsmissing.api.spikes import Spikes
 from tsmissing.data.readings import Record
 from tsmissing.errors import InputError
@@ -86,10 +87,9 @@ def _screened(model: Model, record: Record) -> Model:
 
 def _screens(model: Model, record: Record) -> list[Screen]:
     transforms = transforms_of(model, list(record.table.names))
-    table = Link.of(transforms, getattr(model.measurement, "counts", False), record).points(record)
-    if model.spikes:
-        spikes = Spikes.of(table).found(table)
-        table = table.holding(np.where(spikes, np.nan, table.values), table.start)
+    link = Link.of(transforms, getattr(model.measurement, "counts", False), record)
+    spikes = Spikes.of(link.points(record)) if model.spikes else None
+    table = link.points(without_spikes(spikes, link, record))
     return [Screen.of(table, i, record.inputs) for i in range(len(table.names))]
 
 

@@ -55,7 +55,7 @@ def glide(
     key: Array,
     potential: Callable[[Any], Array],
     start: Any,
-    step_size: Array,
+    step_size: Array | float,
     most_steps: Any,
     fixed: bool = False,
 ) -> HMCState:
