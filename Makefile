@@ -20,7 +20,7 @@ examples: .venv/test
 	for name in horizon roessler shortcuts; do $(BIN)/python -m benchmarks.papers.$$name --quick || exit; done
 
 benchmark: .venv/benchmark
-	for name in wait folding calibration denoising sensors reading speed; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in wait folding calibration denoising sensors reading methods features scale devices speed; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv

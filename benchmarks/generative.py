@@ -103,7 +103,7 @@ class World:
         drivers = path[t - np.array(structure.delays, int), :count]
         inputs, given = np.append(past, drivers * np.abs(drivers)), self.given(past, params.own)
         mean = given + params.coupling @ (path[t, count:] - given)
-        mean += params.output @ np.tanh(params.hidden @ np.append(inputs, 1))
+        mean += params.output @ np.tanh(params.hidden @ np.append(inputs, [1.0]))
         mean += params.linear @ np.append(inputs[: structure.path_weights], data.calendar[:, t])
         odd = np.arcsinh(np.clip(np.append(path[t, :count], past[0]), -8, 8))
         steps = (

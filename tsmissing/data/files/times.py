@@ -102,12 +102,13 @@ def _calendar_days(sheet: Sheet, roles: Roles) -> np.ndarray:
     if years.max() < 100 and folded(roles["year"]) == "yy":
         years = years + np.where(years < 50, 2000, 1900)
     months = (years - 1970) * 12 + parts.get("month", 3 * parts.get("quarter", 1) - 2) - 1
-    days = months.astype("M8[M]").astype("M8[D]") + parts.get("day", parts.get("yearday", 1)) - 1
-    if "day" in roles and (bad := days.astype("M8[M]").astype(int) != months).any():
+    firsts = months.astype("M8[M]").astype("M8[D]").astype(int)
+    days = firsts + parts.get("day", parts.get("yearday", 1)) - 1
+    if "day" in roles and (bad := days.astype("M8[D]").astype("M8[M]").astype(int) != months).any():
         sheet.refuse(roles["day"], bad, "which is past the end of its month. Correct it.")
     if "week" in roles:  # the first is the one that holds 4 January
-        days = days + 3 - (days.astype(int) + 6) % 7 + 7 * (parts["week"] - 1)
-    return days.astype("M8[us]")
+        days = days + 3 - (days + 6) % 7 + 7 * (parts["week"] - 1)
+    return days.astype("M8[D]").astype("M8[us]")
 
 
 def _coded_dates(numbers: np.ndarray, name: str) -> Stamps | None:
