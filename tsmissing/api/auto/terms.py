@@ -12,7 +12,9 @@ from tsmissing.latent.stand_in import LONGEST_GUIDED_LAG
 from tsmissing.model.calendar import Calendar
 
 FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
-DRIFT_GAIN, SHORT_DRIFT_GAIN, LAG_GAIN, NOISY_GAIN = 3.0, -1.5, 4.0, 8.0  # nats
+FEWEST_TO_LOOK_STEADY = 50
+DRIFT_GAIN, SHORT_DRIFT_GAIN, SLOW_GAIN = 3.0, -1.5, 1.0  # nats
+LAG_GAIN, NOISY_GAIN = 4.0, 8.0
 FEWER_GAIN = 0.4  # for each lag dropped
 LEAST_BEND, LEAST_SIGNIFICANCE = 0.15, 2.5
 LAG_HANDICAP = 0.2  # of the error
@@ -41,8 +43,9 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
 
     without, with_trend = evidence(lags, False, False), evidence(lags, True, False)
     # In a short series, lags and a drift explain slow movement about equally well.
-    moves_slowly = evidence((), True, False) > evidence((), False, False) + DRIFT_GAIN
-    plain, needed = trend, SHORT_DRIFT_GAIN if screen.is_short and moves_slowly else DRIFT_GAIN
+    moves_slowly = evidence((), True, False) > evidence((), False, False) + SLOW_GAIN
+    may_drift = screen.readings < FEWEST_TO_LOOK_STEADY or (screen.is_short and moves_slowly)
+    plain, needed = trend, SHORT_DRIFT_GAIN if may_drift else DRIFT_GAIN
     trend |= model.trend == "auto" and with_trend > without + needed
     best, drift = with_trend if trend else without, False
     if periods and model.trend and (drifting := evidence(lags, True, True)) > best + needed:
