@@ -44,7 +44,8 @@ def many(count: int, sampled: int) -> None:
     began = time.perf_counter()
     fits = tsm.fit_many(series, progress=False)
     ours = time.perf_counter() - began
-    print(f"{fits}, in {ours:.0f} s", flush=True)
+    sweeps = np.mean([fit._posterior.sweeps for fit in fits.values()])
+    print(f"{fits}, in {ours:.0f} s, with {sweeps:.0f} sweeps on average", flush=True)
     taken = []
     for i in range(sampled):  # each new length compiles anew, as it would in a user's loop
         began = time.perf_counter()
@@ -72,7 +73,7 @@ def main() -> None:
             for length in lengths:
                 command = ["-m", "benchmarks.scale", "--long", method, str(length)]
                 subprocess.run([sys.executable, *command], check=True)
-    many(args.many or 200, len(KINDS))
+    many(args.many or 200, 2 * len(KINDS))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ class Job(NamedTuple):
     seed: int = 0
     progress: bool = False
     batch: int | None = None  # chains in one vmap, on each device
+    alike: int = 1  # series that share its compilation, in this job and others
 
 
 class Posterior(NamedTuple):

@@ -105,7 +105,7 @@ class Runner:
         filled = [stack(own + own[:1] * (width - len(own))) for own in members]
         groups = on_device(filled, self.precision, sharding)
         program = _Program(step, self.job.structure, self._mesh)
-        compiled = _compiled_burst(lanes[0].data.guess.size < LEAN_CELLS)
+        compiled = _compiled_burst(lanes[0].data.guess.size * self.job.alike < LEAN_CELLS)
 
         def burst(count: int, rows: np.ndarray, index: int) -> list[Kept]:
             chains, record = compiled(program, np.int32(count), groups[index])

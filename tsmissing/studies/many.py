@@ -66,8 +66,9 @@ def fit_many(
             errors[name] = error
 
     def job(names: list[Hashable]) -> Job:
-        structure = trainings[names[0]].problem.structure
-        return Job(structure, [trainings[name].data() for name in names], seed, False, batch)
+        first, data = trainings[names[0]], [trainings[name].data() for name in names]
+        structure = first.problem.structure
+        return Job(structure, data, seed, False, batch, len(alike[structure, first.shape]))
 
     chunks = [c for (_, shape), names in alike.items() for c in _chunks(names, shape, batch)]
     with tqdm(total=len(trainings), desc="Fitting", unit="series", disable=not progress) as bar:

@@ -9,7 +9,7 @@ from tsmissing.api.auto.screen import Screen
 from tsmissing.api.model import Model, lags_of
 from tsmissing.data.units import follows_a_line
 from tsmissing.latent.stand_in import LONGEST_GUIDED_LAG
-from tsmissing.model.calendar import Calendar
+from tsmissing.model.calendar import SPANS, Calendar
 
 FEWEST_ROWS, FEWEST_FOR_A_NET, FEWEST_WINDOWS = 8, 60, 30
 FEWEST_TO_LOOK_STEADY = 50
@@ -48,6 +48,8 @@ def terms(screen: Screen, periods: tuple[float, ...], most_lags: int, model: Mod
     plain, needed = trend, SHORT_DRIFT_GAIN if may_drift else DRIFT_GAIN
     trend |= model.trend == "auto" and with_trend > without + needed
     best, drift = with_trend if trend else without, False
+    if periods and screen.readings < SPANS * periods[0]:  # a drifting shape could then absorb noise
+        needed = DRIFT_GAIN
     if periods and model.trend and (drifting := evidence(lags, True, True)) > best + needed:
         best, trend, drift = drifting, True, True
 
